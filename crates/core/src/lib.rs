@@ -1,0 +1,22 @@
+//! The vocabulary that sealift's engine and stores share. Nothing here does I/O.
+
+mod body;
+mod checksum;
+mod entry;
+mod error;
+mod key;
+mod metadata;
+mod place;
+mod store;
+
+pub use body::{Chunk, Chunks, Part, PartDigest};
+pub use checksum::{Algorithm, Checksums, Digest, Hasher, PartsDigest};
+pub use entry::{ContentTag, Entry, Head, Kind, Version};
+pub use error::{Error, ErrorKind, Result};
+pub use key::{Key, KeyRange, common_prefix_len};
+pub use metadata::{ContentHeader, FileAttributes, Metadata};
+pub use place::{Nesting, Place};
+pub use store::{
+    Capabilities, Commit, Condition, Deletion, Layout, Lister, Locality, PAGE_SIZE, Page,
+    PartCheck, PartLimits, Reading, Store, Target, Upload, Written,
+};

@@ -1,0 +1,1 @@
+//! Scans, pairs, decides, copies and deletes, between any two stores.

@@ -1,0 +1,1 @@
+//! Test servers, an in-memory store and the store conformance suite.
