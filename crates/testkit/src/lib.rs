@@ -1,1 +1,7 @@
 //! Test servers, an in-memory store and the store conformance suite.
+
+pub mod conformance;
+mod memory;
+pub mod servers;
+
+pub use memory::{Digests, Fault, MemoryOptions, MemoryStore, Op, Origin, Request, random_faults};
