@@ -1,0 +1,115 @@
+"""Install pinned test servers, clients and linters into the tools folder, and print its `bin`.
+
+The folder is $SEALIFT_TOOLS, or sealift/tools under the user's cache. Nothing outside it changes.
+"""
+
+import argparse
+import fcntl
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+ROOT = Path(os.environ.get("SEALIFT_TOOLS") or CACHE / "sealift" / "tools").absolute()
+BIN = ROOT / "bin"
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def from_pip(prefix: Path, specs: list[str]) -> None:
+    run(sys.executable, "-m", "venv", prefix)
+    run(prefix / "bin" / "python", "-m", "pip", "install", "--quiet", *specs)
+
+
+def from_conda(prefix: Path, specs: list[str]) -> None:
+    run(BIN / "python", Path(__file__).with_name("conda_install.py"), prefix, *specs)
+
+
+def from_cargo(prefix: Path, specs: list[str]) -> None:
+    run("cargo", "install", "--locked", "--root", prefix, *specs)
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    install: Callable[[Path, list[str]], None]
+    specs: list[str]
+    programs: list[str]
+    prefer_system: bool = False
+
+
+# `python` comes first: it holds the installer for conda packages.
+FOR_TESTS = [
+    Package(
+        "python",
+        from_pip,
+        [
+            "boto3==1.45.11",
+            "moto[server]==5.2.7",
+            "mypy==2.5.0",
+            "py-rattler==0.30.0",
+            "ruff==0.17.8",
+            "trustme==1.2.1",
+        ],
+        ["python", "moto_server", "mypy", "ruff"],
+    ),
+    Package("minio", from_conda, ["minio-server==2025.01.20.14.49.07"], ["minio"]),
+    Package("rclone", from_conda, ["rclone==1.73.3"], ["rclone"]),
+]
+
+FOR_BENCH = [
+    Package("s5cmd", from_conda, ["s5cmd==2.3.0"], ["s5cmd"]),
+    Package("awscli", from_conda, ["awscli==2.36.47"], ["aws"]),
+    Package("rsync", from_conda, ["rsync==3.4.4"], ["rsync"], prefer_system=True),
+    Package("s3sync", from_cargo, ["s3sync@1.62.4"], ["s3sync"]),
+]
+
+
+def expose(program: Path) -> None:
+    # A script, because a link to a virtual environment's Python would leave the environment.
+    launcher = BIN / program.name
+    text = f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n'
+    if not launcher.exists() or launcher.read_text() != text:
+        launcher.write_text(text)
+        launcher.chmod(0o755)
+
+
+def ensure(package: Package) -> None:
+    prefix = ROOT / "packages" / package.name
+    stamp = prefix / "installed-specs"
+    wanted = "\n".join(package.specs)
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print(f"installing {', '.join(package.specs)}", file=sys.stderr)
+        shutil.rmtree(prefix, ignore_errors=True)
+        package.install(prefix, package.specs)
+        stamp.write_text(wanted)
+    for program in package.programs:
+        expose(prefix / "bin" / program)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/install-tools", description=__doc__)
+    parser.add_argument("--bench", action="store_true", help="add the benchmark's peers")
+    packages = FOR_TESTS + (FOR_BENCH if parser.parse_args().bench else [])
+    BIN.mkdir(parents=True, exist_ok=True)
+    with (ROOT / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for package in packages:
+            if package.prefer_system and all(map(shutil.which, package.programs)):
+                continue
+            try:
+                ensure(package)
+            except subprocess.CalledProcessError:
+                sys.exit(f"could not install {package.name}: fix the error above and run again")
+    print(BIN)
+
+
+if __name__ == "__main__":
+    main()
