@@ -1,1 +1,45 @@
-//! An in-memory S3 with cloud latency and faults, for benchmarks and tests.
+//! An in-memory, path-style S3 with cloud latency and faults, for benchmarks and tests.
+//!
+//! It follows AWS's documented behaviour unless its [`Config`] says otherwise, but checks no
+//! signatures. It shares no code with sealift, so that one mistake cannot hide in both.
+//!
+//! ```
+//! use sealift_fake_s3::{FakeS3, Fault, Operation};
+//!
+//! let s3 = FakeS3::start();
+//! s3.put("bucket", "a//b", "hello");
+//! s3.configure(|config| config.page_size = 2);
+//! s3.fail_next(Operation::GetObject, Fault::error(503, "SlowDown"));
+//! s3.set_hook(|request, store| {
+//!     if request.operation == Operation::PutObject {
+//!         store.put(&request.bucket, &request.key, "another writer was first");
+//!     }
+//!     None
+//! });
+//! // Point a client at `s3.endpoint()`, with any credentials.
+//! assert_eq!(s3.keys("bucket"), ["a//b"]);
+//! assert_eq!(s3.count(Operation::HeadObject), 0);
+//! ```
+
+mod admin;
+mod api;
+mod checksum;
+mod config;
+mod fault;
+mod layout;
+mod object;
+mod reply;
+mod request;
+mod server;
+mod service;
+mod store;
+mod xml;
+
+pub use checksum::{Algorithm, Checksum};
+pub use config::{Config, Encryption, Support, WrongRegion};
+pub use fault::Fault;
+pub use layout::Layout;
+pub use object::{Object, ObjectPart, Storage};
+pub use request::{Operation, Request};
+pub use server::FakeS3;
+pub use store::{OpenUpload, Store};

@@ -1,0 +1,34 @@
+//! The fake S3 as a program, for benchmarks.
+
+use std::io;
+use std::time::Duration;
+
+use clap::Parser;
+use sealift_fake_s3::{Config, FakeS3};
+
+/// An in-memory S3 with cloud latency. Prints its endpoint and runs until standard input closes.
+#[derive(Parser)]
+struct Arguments {
+    /// 0 picks a free port.
+    #[arg(long, default_value_t = 0)]
+    port: u16,
+    /// Added to every request but a listing.
+    #[arg(long, default_value_t = 20)]
+    latency_ms: u64,
+    /// Added to every listing page.
+    #[arg(long, default_value_t = 100)]
+    list_latency_ms: u64,
+}
+
+fn main() -> io::Result<()> {
+    let arguments = Arguments::parse();
+    let config = Config {
+        latency: Duration::from_millis(arguments.latency_ms),
+        list_latency: Duration::from_millis(arguments.list_latency_ms),
+        record_requests: false,
+        ..Config::default()
+    };
+    let server = FakeS3::bind(arguments.port, config)?;
+    println!("{}", server.endpoint());
+    io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+}
