@@ -1,5 +1,8 @@
 //! The stores that sealift reads and writes.
 
+#[cfg(feature = "posix")]
+pub mod posix;
+
 /// What a location is opened for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {

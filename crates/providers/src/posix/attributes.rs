@@ -1,0 +1,112 @@
+//! Giving a new file its owner, mode and time.
+
+use std::fs::{File, Permissions};
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::{PermissionsExt, fchown};
+
+use jiff::Timestamp;
+use rustix::fs::{AtFlags, FileType, Gid, Mode, Timespec, Timestamps, UTIME_OMIT, Uid};
+use sealift_core::{Error, FileAttributes, Result};
+
+use super::status::{Status, classify};
+
+const SET_UID: u32 = 0o4000;
+const SET_GID: u32 = 0o2000;
+const GROUP_BITS: u32 = 0o070;
+const OTHER_BITS: u32 = 0o007;
+
+pub struct Attributes {
+    given: FileAttributes,
+    /// The file that is being replaced, whose owner and mode stay unless others are given.
+    replaced: Option<Status>,
+}
+
+impl Attributes {
+    pub fn new(given: FileAttributes, replaced: Option<Status>) -> Self {
+        Self { given, replaced: replaced.filter(|old| old.file_type == FileType::RegularFile) }
+    }
+
+    /// A file that is to get a mode of its own stays private until then.
+    pub fn first_mode(&self) -> Mode {
+        let has_own_mode = self.given.mode.is_some() || self.replaced.is_some();
+        Mode::from_raw_mode(if has_own_mode { 0o600 } else { 0o666 })
+    }
+
+    pub fn apply_to_file(&self, file: &File) -> Result<()> {
+        let FileAttributes { mode, uid, gid, .. } = self.given;
+        // Without the owner, these bits would lend out the rights of whoever runs the copy.
+        let unsafe_bits = uid.map_or(SET_UID, |_| 0) | gid.map_or(SET_GID, |_| 0);
+        let inherited = self.replaced.map(|old| self.inherit(file, &old));
+        self.apply(file, mode.map(|mode| mode & !unsafe_bits).or(inherited))
+    }
+
+    pub fn apply_to_folder(&self, folder: &File) -> Result<()> {
+        self.apply(folder, self.given.mode)
+    }
+
+    pub fn apply_to_link(&self, folder: BorrowedFd, name: &[u8]) -> Result<()> {
+        let FileAttributes { modified, uid, gid, .. } = self.given;
+        let is_id = |id: &u32| *id != u32::MAX;
+        let (uid, gid) =
+            (uid.filter(is_id).map(Uid::from_raw), gid.filter(is_id).map(Gid::from_raw));
+        if uid.is_some() || gid.is_some() {
+            rustix::fs::chownat(folder, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)
+                .map_err(|errno| owner_refused(classify(errno)))?;
+        }
+        modified.map_or(Ok(()), |modified| {
+            rustix::fs::utimensat(folder, name, &times(modified), AtFlags::SYMLINK_NOFOLLOW)
+                .map_err(|errno| time_refused(classify(errno)))
+        })
+    }
+
+    /// Keeps the old owner as far as we may, and returns the mode that is then safe.
+    fn inherit(&self, file: &File, old: &Status) -> u32 {
+        if self.given.uid.is_none() {
+            // Only root can give a file away; it is no less private for being ours.
+            let _ = fchown(file, Some(old.uid), None);
+        }
+        let mode = old.mode & 0o777;
+        let keeps_group = self.given.gid.is_some() || fchown(file, None, Some(old.gid)).is_ok();
+        // Another group gets no more than everybody had.
+        if keeps_group { mode } else { mode & (!GROUP_BITS | (mode & OTHER_BITS) << 3) }
+    }
+
+    fn apply(&self, file: &File, mode: Option<u32>) -> Result<()> {
+        let FileAttributes { modified, uid, gid, .. } = self.given;
+        // First, because a change of owner clears the set-id bits.
+        if uid.is_some() || gid.is_some() {
+            fchown(file, uid, gid).map_err(|error| owner_refused(error.into()))?;
+        }
+        if let Some(mode) = mode {
+            let outcome = file.set_permissions(Permissions::from_mode(mode & 0o7777));
+            // A file system without modes has none to keep.
+            if self.given.mode.is_some() {
+                outcome.map_err(|error| Error::from(error).context("cannot set the mode"))?;
+            }
+        }
+        modified.map_or(Ok(()), |modified| {
+            rustix::fs::futimens(file, &times(modified))
+                .map_err(|errno| time_refused(classify(errno)))
+        })
+    }
+}
+
+fn times(modified: Timestamp) -> Timestamps {
+    // Before 1970 the fraction is negative, which a timespec does not allow.
+    let (seconds, fraction) = (modified.as_second(), modified.subsec_nanosecond());
+    Timestamps {
+        last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+        last_modification: Timespec {
+            tv_sec: seconds - i64::from(fraction < 0),
+            tv_nsec: fraction.rem_euclid(1_000_000_000).into(),
+        },
+    }
+}
+
+fn owner_refused(error: Error) -> Error {
+    error.context("cannot set the owner (only root can give files away)")
+}
+
+fn time_refused(error: Error) -> Error {
+    error.context("cannot set the modification time")
+}

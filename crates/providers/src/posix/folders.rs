@@ -1,0 +1,215 @@
+//! Folders' names in key order, read once and shared between listers.
+
+use std::collections::HashMap;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use rustix::fs::FileType;
+use sealift_core::Result;
+use sealift_spill::{Sorted, Sorter};
+
+use super::status::{Stamp, Status};
+use super::{names, platform};
+
+/// Past this, folders that no lister is in are forgotten, and large ones are sorted on disk.
+const MEMORY: usize = 24 << 20;
+const ROOMY_SORT: usize = 8 << 20;
+const TIGHT_SORT: usize = 512 << 10;
+/// Folders with more bytes of names than this are large.
+const SMALL_FOLDER: usize = 64 << 10;
+/// What a large folder is charged at least, which bounds the descriptors of those on disk.
+const LARGE_FOLDER_CHARGE: usize = 256 << 10;
+const CHARGE_PER_FOLDER: usize = 256;
+/// Up to this many names, a folder that has changed is always read again.
+const CHEAP_TO_READ: u64 = 1000;
+/// From this many, it is read again only after [`REST`] times as long as reading it took.
+const COSTLY_TO_READ: u64 = 100_000;
+const REST: u32 = 10;
+
+type Slot = Arc<Mutex<Option<Arc<Names>>>>;
+
+#[derive(Default)]
+pub struct FolderCache {
+    slots: Mutex<HashMap<Vec<u8>, Slot>>,
+    memory: Arc<AtomicUsize>,
+}
+
+/// One folder's names at one time. Those of folders end in `/`.
+pub struct Names {
+    pub sorted: Sorted,
+    stamp: Stamp,
+    /// Whether a later change is sure to give the folder another ctime.
+    settled: bool,
+    began: Instant,
+    took: Duration,
+    charge: Charge,
+}
+
+struct Charge(Arc<AtomicUsize>, usize);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+impl FolderCache {
+    /// The names in a freshly opened `folder`, as they were at `since` or later. Large folders
+    /// that keep changing, as under our own writes, are the exception: see [`Names::will_do`].
+    pub fn names(
+        &self,
+        path: &[u8],
+        folder: BorrowedFd,
+        status: &Status,
+        since: Instant,
+    ) -> Result<Arc<Names>> {
+        self.cached_or_read(path, folder, status, |names| Names::will_do(names, status, since))
+    }
+
+    /// Whether a freshly opened `folder` has an entry of exactly this name.
+    pub fn holds(
+        &self,
+        path: &[u8],
+        folder: BorrowedFd,
+        status: &Status,
+        name: &[u8],
+    ) -> Result<bool> {
+        let is_there = |names: &Names| -> Result<bool> {
+            Ok(names.sorted.cursor_from(name)?.peek().is_some_and(|(found, _)| found == name))
+        };
+        let will_do = |names: &Arc<Names>| {
+            let is_large = names.sorted.len() > CHEAP_TO_READ;
+            names.is_current(status) || is_large && is_there(names) == Ok(true)
+        };
+        is_there(&*self.cached_or_read(path, folder, status, will_do)?)
+    }
+
+    pub fn clear(&self) {
+        self.slots.lock().clear();
+    }
+
+    fn cached_or_read(
+        &self,
+        path: &[u8],
+        folder: BorrowedFd,
+        status: &Status,
+        will_do: impl Fn(&Arc<Names>) -> bool,
+    ) -> Result<Arc<Names>> {
+        let slot = self.slot(path);
+        let mut slot = slot.lock();
+        slot.take_if(|names| names.stamp.inode != status.stamp.inode || !will_do(names));
+        match &*slot {
+            Some(names) => Ok(names.clone()),
+            None => Ok(slot.insert(Arc::new(self.read(path, folder, status)?)).clone()),
+        }
+    }
+
+    fn slot(&self, path: &[u8]) -> Slot {
+        let mut slots = self.slots.lock();
+        if let Some(slot) = slots.get(path) {
+            return slot.clone();
+        }
+        // Small folders go first, since they are cheap to read again.
+        for (limit, spared_from) in [(MEMORY, LARGE_FOLDER_CHARGE), (MEMORY * 3 / 4, usize::MAX)] {
+            if self.memory.load(Relaxed) <= limit {
+                break;
+            }
+            let stays = |names: &Arc<Names>| is_shared(names) || names.charge.1 >= spared_from;
+            slots.retain(|_, slot| is_shared(slot) || slot.lock().as_ref().is_some_and(stays));
+        }
+        slots.entry(path.to_vec()).or_default().clone()
+    }
+
+    fn charge(&self, bytes: usize) -> Charge {
+        self.memory.fetch_add(bytes, Relaxed);
+        Charge(self.memory.clone(), bytes)
+    }
+
+    fn read(&self, path: &[u8], folder: BorrowedFd, status: &Status) -> Result<Names> {
+        let (began, stamp) = (Instant::now(), status.stamp);
+        // Timestamps move in ticks, or in steps of up to two seconds where they have no fraction.
+        let step = SignedDuration::from_millis(if stamp.changed.1 == 0 { 2100 } else { 25 });
+        let settled = Timestamp::now().duration_since(stamp.changed.timestamp()) > step;
+
+        // Names gather here, each followed by a NUL, until the folder proves to be large.
+        let mut gathered = Vec::new();
+        let mut large: Option<(Sorter, Charge)> = None;
+        visit(folder, |name, file_type| {
+            let is_folder = match file_type {
+                FileType::Unknown => Status::at(folder, name).is_ok_and(|found| found.is_folder()),
+                known => known == FileType::Directory,
+            };
+            gathered.extend_from_slice(name);
+            gathered.extend_from_slice(if is_folder { b"/\0" } else { b"\0" });
+            if gathered.len() > SMALL_FOLDER {
+                move_into(&mut large.get_or_insert_with(|| self.large_sorter()).0, &mut gathered)?;
+            }
+            Ok(true)
+        })?;
+        let (mut sorter, sorting) = match large {
+            Some((sorter, charge)) => (sorter, Some(charge)),
+            None => (Sorter::new(usize::MAX), None),
+        };
+        move_into(&mut sorter, &mut gathered)?;
+        let sorted = sorter.finish()?;
+        let least = if sorting.is_some() { LARGE_FOLDER_CHARGE } else { 0 };
+        let charge = self.charge(least.max(sorted.memory() + path.len() + CHARGE_PER_FOLDER));
+        Ok(Names { sorted, stamp, settled, began, took: began.elapsed(), charge })
+    }
+
+    fn large_sorter(&self) -> (Sorter, Charge) {
+        let has_room = self.memory.load(Relaxed) + ROOMY_SORT <= MEMORY;
+        let limit = if has_room { ROOMY_SORT } else { TIGHT_SORT };
+        (Sorter::new(limit), self.charge(limit))
+    }
+}
+
+impl Names {
+    fn is_current(&self, status: &Status) -> bool {
+        self.settled && self.stamp == status.stamp
+    }
+
+    /// Listers that overlap in time are one scan, and share one reading of a large folder.
+    fn will_do(self: &Arc<Self>, status: &Status, since: Instant) -> bool {
+        let len = self.sorted.len();
+        self.began >= since
+            || self.is_current(status)
+            || len > CHEAP_TO_READ && is_shared(self)
+            || len >= COSTLY_TO_READ && self.began.elapsed() < self.took * REST
+    }
+}
+
+fn is_shared<T>(value: &Arc<T>) -> bool {
+    Arc::strong_count(value) > 1
+}
+
+fn move_into(sorter: &mut Sorter, gathered: &mut Vec<u8>) -> Result<()> {
+    for name in gathered.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        sorter.push(name, b"")?;
+    }
+    gathered.clear();
+    Ok(())
+}
+
+/// Visits the names that a listing shows, while `each` returns true.
+fn visit(folder: BorrowedFd, mut each: impl FnMut(&[u8], FileType) -> Result<bool>) -> Result<()> {
+    platform::read_folder(folder, |name, file_type| match name.to_bytes() {
+        b"." | b".." => Ok(true),
+        name if names::is_reserved(name) => Ok(true),
+        name => each(name, file_type),
+    })
+}
+
+/// Whether a freshly opened folder holds nothing that a listing shows.
+pub fn is_empty(folder: impl AsFd) -> Result<bool> {
+    let mut is_empty = true;
+    visit(folder.as_fd(), |_, _| {
+        is_empty = false;
+        Ok(false)
+    })?;
+    Ok(is_empty)
+}

@@ -1,0 +1,232 @@
+//! A folder on a mounted file system.
+//!
+//! Every path is opened beneath the root and never through a link. A write goes to a temporary
+//! name, and is synced, renamed and synced again together with the others of its batch.
+
+mod attempt;
+mod attributes;
+mod commit;
+mod deleting;
+mod folders;
+mod hard_links;
+mod journal;
+mod listing;
+mod location;
+mod lookup;
+mod names;
+mod platform;
+mod pool;
+mod reading;
+mod renaming;
+mod root;
+mod sparse;
+mod status;
+mod syncing;
+mod upload;
+mod writing;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use sealift_core::{
+    Algorithm, Capabilities, Checksums, Chunk, Commit, Deletion, Entry, ErrorKind, Head, Key,
+    KeyRange, Layout, Lister, Locality, PartLimits, Place, Reading, Result, Store, Target, Upload,
+};
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::Role;
+use location::{Found, Location};
+use pool::{Pool, Weight};
+use root::Root;
+
+const CAPABILITIES: Capabilities = Capabilities {
+    layout: Layout::Tree,
+    locality: Locality::Local,
+    crcs: &[Algorithm::Crc64Nvme, Algorithm::Crc32c, Algorithm::Crc32],
+    parts: PartLimits { min_size: 1, max_size: i64::MAX as u64, max_count: 1 << 20 },
+    max_object_size: i64::MAX as u64,
+    conditional_delete: true,
+};
+
+/// Which system calls a store relies on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Calls {
+    /// The fastest that the kernel and the file system offer.
+    Native,
+    /// Only those that the native ones fall back to.
+    Portable,
+}
+
+pub struct PosixStore {
+    name: String,
+    place: Place,
+    tree: Arc<Tree>,
+    /// If the path names a file: the store of its folder, and its name there.
+    object: Option<(Arc<dyn Store>, Key)>,
+}
+
+/// What the threads that work on one root share.
+struct Tree {
+    root: Root,
+    pool: Pool,
+    folders: folders::FolderCache,
+    hard_links: hard_links::HardLinks,
+    volumes: syncing::Volumes,
+    attempts: attempt::Attempts,
+    commits: commit::Queue,
+    writes: Arc<RwLock<()>>,
+}
+
+/// Keeps [`Store::close`] waiting until a change has run its course.
+type Underway = OwnedRwLockReadGuard<()>;
+
+impl PosixStore {
+    /// Writes nothing. The root itself may be reached through links.
+    pub fn open(path: &Path, role: Role) -> Result<Arc<dyn Store>> {
+        Self::open_with(path, role, Calls::Native)
+    }
+
+    pub fn open_with(path: &Path, role: Role, calls: Calls) -> Result<Arc<dyn Store>> {
+        let location = Location::resolve(path)?;
+        let object = match (location.found, role) {
+            (Found::Folder, _) | (Found::Nothing, Role::Sink) => None,
+            (Found::Nothing, Role::Source) => return Err(location::missing(path)),
+            (Found::File, Role::Sink) => return Err(location::not_a_folder(path)),
+            (Found::File, Role::Source) => {
+                let (folder, name) = location.split()?;
+                Some((Self::open_with(folder, role, calls)?, name))
+            }
+        };
+        let place = location.place();
+        let tree = Tree {
+            root: Root::new(location, calls)?,
+            pool: Pool::new(),
+            folders: Default::default(),
+            hard_links: Default::default(),
+            volumes: Default::default(),
+            attempts: Default::default(),
+            commits: Default::default(),
+            writes: Default::default(),
+        };
+        Ok(Arc::new(Self { name: path.display().to_string(), place, tree: tree.into(), object }))
+    }
+}
+
+impl Tree {
+    /// Does `work` on a file thread, to its end even if the future is dropped.
+    async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        weight: Weight,
+        work: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let tree = self.clone();
+        self.pool.run(weight, move || work(&tree)).await
+    }
+
+    /// Like [`Self::run`], for work that changes the tree.
+    async fn change<T: Send + 'static>(
+        self: &Arc<Self>,
+        weight: Weight,
+        work: impl FnOnce(&Arc<Self>, Underway) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let underway = self.writes.clone().read_owned().await;
+        self.run(weight, move |tree| work(tree, underway)).await
+    }
+}
+
+#[async_trait]
+impl Store for PosixStore {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> &Place {
+        &self.place
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &CAPABILITIES
+    }
+
+    fn as_object(&self) -> Option<(Arc<dyn Store>, Key)> {
+        self.object.clone()
+    }
+
+    fn check_name(&self, key: &Key) -> Result<()> {
+        names::check(key)
+    }
+
+    fn list(&self, range: KeyRange) -> Box<dyn Lister> {
+        Box::new(listing::TreeLister::new(self.tree.clone(), range))
+    }
+
+    async fn stat(&self, key: &Key) -> Result<Option<Head>> {
+        let key = key.clone();
+        self.tree.run(Weight::Light, move |tree| lookup::Finder::new(tree)?.head(&key)).await
+    }
+
+    async fn look_up(&self, keys: &[Key]) -> Result<Vec<Entry>> {
+        let keys = keys.to_vec();
+        self.tree.run(Weight::of_batch(&keys), move |tree| lookup::entries(tree, keys)).await
+    }
+
+    async fn read(&self, entry: &Entry, range: Option<Range<u64>>) -> Result<Reading> {
+        reading::read(&self.tree, entry, range).await
+    }
+
+    async fn put(&self, target: &Target, body: &[Chunk], _: &Checksums) -> Result<Commit> {
+        let weight = Weight::of_bytes(body.iter().map(Chunk::size).sum());
+        let (write, body) = (writing::Write::to(target)?, body.to_vec());
+        self.tree.change(weight, move |tree, underway| write.whole(tree, &body, underway)).await
+    }
+
+    async fn begin_upload(
+        &self,
+        target: &Target,
+        size: u64,
+        _: Algorithm,
+    ) -> Result<Box<dyn Upload>> {
+        let write = writing::Write::to(target)?;
+        if target.key.names_folder() {
+            return Err(names::folder_with_bytes());
+        }
+        if target.metadata.file.is_symlink {
+            return Err(ErrorKind::TooLarge.because("the object is too large to be a link"));
+        }
+        let begin = move |tree: &_, _underway| upload::FileUpload::begin(tree, write, size);
+        Ok(Box::new(self.tree.change(Weight::Light, begin).await?))
+    }
+
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<Result<()>>> {
+        let (weight, deletions) = (Weight::of_batch(deletions), deletions.to_vec());
+        self.tree.change(weight, move |tree, _underway| deleting::delete(tree, &deletions)).await
+    }
+
+    async fn flush(&self, keys: &[Key]) -> Result<()> {
+        let (weight, keys) = (Weight::of_batch(keys), keys.to_vec());
+        let flush = move |tree: &_, underway| commit::flush(tree, keys, underway);
+        try_join_all(self.tree.change(weight, flush).await?).await.map(drop)
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        let prepare = |tree: &Arc<Tree>, _underway| {
+            tree.root.make()?;
+            journal::clean_up_after_the_dead(&tree.root);
+            Ok(())
+        };
+        self.tree.change(Weight::Heavy, prepare).await
+    }
+
+    async fn close(&self) -> Result<()> {
+        let quiet = self.tree.writes.clone().write_owned().await;
+        self.tree.folders.clear();
+        let close = move |tree: &Arc<Tree>| {
+            let _quiet = quiet;
+            tree.attempts.end_all(&tree.root)
+        };
+        self.tree.run(Weight::Heavy, close).await
+    }
+}

@@ -1,0 +1,131 @@
+//! The root folder, and opening paths that cannot lead out of it.
+
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::fs::{Mode, OFlags, openat};
+use rustix::io::Errno;
+use sealift_core::{Error, Result};
+
+use super::location::{self, Found, Location};
+use super::status::classify;
+use super::{Calls, names, platform, syncing};
+
+/// A folder to look names up in, or to change.
+pub const FOLDER_HANDLE: OFlags = platform::HANDLE.union(OFlags::DIRECTORY);
+/// A folder to read or sync.
+pub const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
+/// Does not wait for a writer, should the file have become a pipe.
+pub const FILE: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
+
+pub struct Root {
+    location: Location,
+    pub calls: Calls,
+    opened: OnceLock<Opened>,
+    /// Cleared at the first file that is someone else's.
+    keeps_access_times: AtomicBool,
+}
+
+struct Opened {
+    handle: OwnedFd,
+    kernel_resolves: bool,
+}
+
+impl Root {
+    pub fn new(location: Location, calls: Calls) -> Result<Self> {
+        let keeps_access_times = AtomicBool::new(calls == Calls::Native);
+        let root = Self { location, calls, opened: OnceLock::new(), keeps_access_times };
+        if root.location.found == Found::Folder {
+            root.require()?;
+        }
+        Ok(root)
+    }
+
+    /// False only for a sink that has yet to be made.
+    pub fn exists(&self) -> Result<bool> {
+        let path = &self.location.path;
+        match self.opened() {
+            Ok(_) => Ok(true),
+            Err(Errno::NOENT) if self.location.found == Found::Nothing => Ok(false),
+            Err(Errno::NOENT) => Err(self.missing()),
+            Err(Errno::NOTDIR) => Err(location::not_a_folder(path)),
+            Err(errno) => Err(classify(errno).context(format!("cannot open {}", path.display()))),
+        }
+    }
+
+    pub fn require(&self) -> Result<()> {
+        self.exists()?.then_some(()).ok_or_else(|| self.missing())
+    }
+
+    pub fn missing(&self) -> Error {
+        location::missing(&self.location.path)
+    }
+
+    /// Makes the root and the folders above it, durably.
+    pub fn make(&self) -> Result<()> {
+        if self.exists()? {
+            return Ok(());
+        }
+        let path = &self.location.path;
+        let new = path.ancestors().take_while(|folder| !folder.exists()).count();
+        let make = || {
+            std::fs::create_dir_all(path)?;
+            let mut changed = path.ancestors().take(new + 1);
+            changed.try_for_each(|folder| syncing::sync_folder(&File::open(folder)?))
+        };
+        make().map_err(|error| error.context(format!("cannot make {}", path.display())))?;
+        self.require()
+    }
+
+    pub fn open(&self, path: &[u8], how: OFlags) -> Result<OwnedFd, Errno> {
+        self.open_with_mode(path, how, Mode::empty())
+    }
+
+    /// Where allowed, reading does not count as an access, which would cost a write.
+    pub fn open_to_read(&self, path: &[u8], how: OFlags) -> Result<OwnedFd, Errno> {
+        if self.keeps_access_times.load(Relaxed) {
+            match self.open(path, how | platform::KEEP_ACCESS_TIME) {
+                Err(Errno::PERM) => self.keeps_access_times.store(false, Relaxed),
+                outcome => return outcome,
+            }
+        }
+        self.open(path, how)
+    }
+
+    /// Fails with `LOOP` or `NOTDIR` at any link.
+    pub fn open_with_mode(&self, path: &[u8], how: OFlags, mode: Mode) -> Result<OwnedFd, Errno> {
+        let Opened { handle, kernel_resolves } = self.opened()?;
+        let path = if path.is_empty() { b"." } else { names::without_slash(path) };
+        let how = how | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        match kernel_resolves {
+            true => platform::open_beneath(handle.as_fd(), path, how, mode),
+            false => walk(handle.as_fd(), path, how, mode),
+        }
+    }
+
+    fn opened(&self) -> Result<&Opened, Errno> {
+        if let Some(opened) = self.opened.get() {
+            return Ok(opened);
+        }
+        let how = FOLDER_HANDLE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let handle = rustix::fs::open(&self.location.path, how, Mode::empty())?;
+        let kernel_resolves = self.calls == Calls::Native
+            && platform::open_beneath(handle.as_fd(), b".", how, Mode::empty()).is_ok();
+        Ok(self.opened.get_or_init(|| Opened { handle, kernel_resolves }))
+    }
+}
+
+fn walk(root: BorrowedFd, path: &[u8], how: OFlags, mode: Mode) -> Result<OwnedFd, Errno> {
+    if names::components(path).any(|name| name == b"..") {
+        return Err(Errno::XDEV);
+    }
+    let (folders, name) = names::split(path);
+    let mut folder: Option<OwnedFd> = None;
+    for step in folders.split_inclusive(|&byte| byte == b'/').map(names::without_slash) {
+        let how = FOLDER_HANDLE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        folder = Some(openat(folder.as_ref().map_or(root, AsFd::as_fd), step, how, Mode::empty())?);
+    }
+    openat(folder.as_ref().map_or(root, AsFd::as_fd), name, how, mode)
+}
