@@ -1,1 +1,39 @@
 //! Scans, pairs, decides, copies and deletes, between any two stores.
+//!
+//! The key space is cut into ranges. Each range merges its source listing, its sink listing and
+//! its receipts, and hands what differs to jobs that share one budget of memory and connections.
+//! One global merge would be simpler, but it can only run ahead by buffering, and it writes keys
+//! in order, which is the slowest way to fill a store that scales by key range.
+
+mod backlog;
+mod compare;
+mod copy;
+mod decide;
+mod delete;
+mod dispatch;
+mod flow;
+mod folders;
+mod inventory;
+mod job;
+mod ledger;
+mod manifest;
+mod options;
+mod overlap;
+mod phases;
+mod receipts;
+mod run;
+mod scan;
+mod select;
+mod source;
+mod state;
+mod transfer;
+mod uploads;
+
+pub use flow::{Ceiling, Ceilings, Resources};
+pub use inventory::{Inventory, Totals};
+pub use ledger::{Amount, Counter, Counters, Event, FailureGroup, Observer, Outcome};
+pub use options::{Manifest, Mode, Options, Overwrite, Preserve};
+pub use run::Stop;
+pub use select::Filters;
+pub use tokio_util::sync::CancellationToken;
+pub use transfer::{Progress, Summary, Transfer};

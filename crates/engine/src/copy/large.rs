@@ -1,0 +1,99 @@
+//! An object that goes in parts. It is completed only after the source's digest has matched.
+
+use std::sync::Arc;
+
+use sealift_core::{Checksums, ErrorKind, Result, Upload};
+
+use super::expected::{Expected, Verdict};
+use super::layout::Layout;
+use super::parts::{combine, run_parts};
+use super::pump::{Outlet, Pump};
+use super::underway::Underway;
+use super::{Copy, Route, SLOW_REQUEST, Sent};
+use crate::flow::Side;
+use crate::uploads;
+
+pub(super) async fn copy(copy: &Copy<'_>, route: Route) -> Result<Sent> {
+    // Only the whole can be checked, so one flipped bit costs another attempt at every part.
+    let mut attempts_left = 3;
+    loop {
+        attempts_left -= 1;
+        match attempt(copy, route).await {
+            Err(error) if error.kind == ErrorKind::Corrupt && attempts_left > 0 => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
+    let Copy { run, entry, .. } = *copy;
+    let head = super::head_of(&run.source, entry).await?;
+    let expected = Expected::of(&run.source, &head).await?;
+    let layout = Layout::new(entry.size, &expected, run.sink.store.capabilities().parts)?;
+    let (crc, target) = (copy.crc_for(&expected), copy.target(head.metadata));
+    let begin = || run.sink.store.begin_upload(&target, entry.size, crc);
+    let upload: Arc<dyn Upload> = run.sink.call(begin).await?.into();
+    let note = match (&run.state, upload.token()) {
+        (Some(state), Some(token)) => {
+            let note = uploads::note(state, &entry.key, token).await;
+            note.inspect_err(|error| state.warn("cannot note an upload", error)).ok()
+        }
+        _ => None,
+    };
+    let underway = Underway::new(&run.ledger, entry.size);
+    let fill_and_complete = async {
+        let outlet =
+            Outlet { sink: run.sink.clone(), upload: upload.clone(), underway: underway.clone() };
+        let (whole, verdict) = match route {
+            Route::InsideStore => copy_parts(copy, outlet, &layout, &expected).await?,
+            Route::ThroughUs => {
+                let (source, entry, outlet) = (run.source.clone(), entry.clone(), Some(outlet));
+                Pump { source, entry, pace: copy.pace(), outlet }
+                    .run(&layout, &expected, crc)
+                    .await?
+            }
+        };
+        verdict.unless_it_differs()?;
+        let commit =
+            run.sink.call_watched(SLOW_REQUEST, |_| upload.complete(whole.get(crc))).await?;
+        Result::<Sent>::Ok(Sent {
+            _underway: Some(underway.clone()),
+            ..copy.sent(commit, verdict, whole.get(crc))
+        })
+    };
+    let sent = fill_and_complete.await;
+    let chores = Side::for_chores(run.sink.store.clone(), run.flow.clone());
+    let nothing_left = sent.is_ok() || chores.call(|| upload.abort()).await.is_ok();
+    if let Some((state, note)) = run.state.as_ref().zip(note).filter(|_| nothing_left) {
+        state
+            .delete([&note])
+            .await
+            .unwrap_or_else(|error| state.warn("cannot delete a note", &error));
+    }
+    sent
+}
+
+async fn copy_parts(
+    copy: &Copy<'_>,
+    outlet: Outlet,
+    layout: &Layout,
+    expected: &Expected,
+) -> Result<(Checksums, Verdict)> {
+    let shared = Arc::new((outlet, copy.run.source.store.clone(), copy.entry.clone()));
+    let parts = (1..).zip(layout.parts.clone()).map(|(number, range)| {
+        let shared = shared.clone();
+        let part = async move {
+            let (Outlet { sink, upload, underway }, source, entry) = &*shared;
+            let copy_part = |_| upload.copy_part(number, &**source, entry, range.clone());
+            let checksums = sink.call_watched(SLOW_REQUEST, copy_part).await?;
+            sink.flow.streams.record_bytes(range.end - range.start);
+            underway.add(range.end - range.start);
+            Ok(checksums)
+        };
+        (0, part)
+    });
+    let parts = run_parts(&copy.run.sink, parts).await?;
+    let whole = combine(layout, &parts);
+    let verdict = if layout.in_order { Verdict::Unchecked } else { expected.judge(&whole, &parts) };
+    Ok((whole, verdict))
+}

@@ -1,0 +1,135 @@
+//! Copies one version of one object.
+
+pub(crate) mod attributes;
+mod expected;
+mod inside;
+mod large;
+mod layout;
+mod parts;
+mod pump;
+mod small;
+mod underway;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(crate) use expected::{Expected, Verdict};
+use layout::Layout;
+use pump::Pump;
+use sealift_core::{
+    Algorithm, Checksums, Commit, Condition, Digest, Entry, ErrorKind, Head, Metadata, Result,
+    Target,
+};
+pub(crate) use small::SMALL;
+use underway::Underway;
+
+use crate::flow::{Pace, Side};
+use crate::run::Run;
+
+/// For the stall watch: a store that copies or joins parts may be silent for many minutes.
+const SLOW_REQUEST: u64 = 8 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Copy<'a> {
+    pub run: &'a Run,
+    pub entry: &'a Entry,
+    /// What the sink was seen to hold under the key.
+    pub replaces: Option<&'a Entry>,
+}
+
+/// A copy whose bytes the sink has taken.
+pub(crate) struct Sent {
+    pub commit: Commit,
+    /// Whether the bytes are known to be the source's.
+    pub verified: bool,
+    pub digest: Option<Digest>,
+    _underway: Option<Underway>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    InsideStore,
+    ThroughUs,
+}
+
+impl Copy<'_> {
+    pub async fn send(&self) -> Result<Sent> {
+        let Self { run, entry, .. } = *self;
+        if run.copies_inside_store.load(Relaxed) {
+            // Parts would give an object that was uploaded whole an ETag that proves nothing.
+            let uploaded_whole = entry.tag.is_some_and(|tag| tag.parts == 0)
+                && entry.size <= run.sink.store.capabilities().parts.max_size;
+            let sent = if uploaded_whole || self.is_small() {
+                Box::pin(inside::copy(self)).await
+            } else {
+                Box::pin(large::copy(self, Route::InsideStore)).await
+            };
+            match sent {
+                Err(error) if error.kind == ErrorKind::Unsupported => {
+                    tracing::debug!("no server-side copy: {error}");
+                    run.copies_inside_store.store(false, Relaxed);
+                }
+                sent => return sent,
+            }
+        }
+        if self.is_small() {
+            small::copy(self).await
+        } else {
+            Box::pin(large::copy(self, Route::ThroughUs)).await
+        }
+    }
+
+    fn is_small(&self) -> bool {
+        self.entry.size <= SMALL.min(self.run.sink.store.capabilities().parts.max_size)
+    }
+
+    /// The source's own kind of CRC if the sink takes it, so that the two can be compared later.
+    fn crc_for(&self, expected: &Expected) -> Algorithm {
+        let crcs = self.run.sink.store.capabilities().crcs;
+        expected.whole_crc().filter(|crc| crcs.contains(crc)).unwrap_or(crcs[0])
+    }
+
+    fn pace(&self) -> Pace {
+        if self.run.sink.is_local() { Pace::Data } else { Pace::DataAndHoles }
+    }
+
+    fn target(&self, metadata: Metadata) -> Target {
+        Target {
+            key: self.entry.key.clone(),
+            condition: self
+                .replaces
+                .map_or(Condition::Absent, |it| Condition::Version(it.version.clone())),
+            metadata: attributes::for_sink(self.run, self.entry, metadata),
+        }
+    }
+
+    fn sent(&self, commit: Commit, verdict: Verdict, digest: Option<Digest>) -> Sent {
+        // A file has no checksum to match. Its read is pinned to one version, and hashed at once.
+        let verified =
+            verdict == Verdict::Matches || self.run.source.is_local() || self.entry.size == 0;
+        Sent { commit, verified, digest, _underway: None }
+    }
+}
+
+/// Reads an object to compare it with `expected`, and to compute a CRC on the way.
+pub(crate) async fn measure(
+    side: &Side,
+    entry: &Entry,
+    expected: &Expected,
+) -> Result<(Checksums, Verdict)> {
+    let crc = expected.whole_crc().unwrap_or(Algorithm::Crc64Nvme);
+    let pace = if side.is_local() { Pace::Free } else { Pace::Data };
+    if entry.size <= SMALL {
+        return small::measure(side, entry, expected, crc, pace).await;
+    }
+    let layout = Layout::new(entry.size, expected, layout::UNLIMITED)?;
+    let pump = Pump { source: side.clone(), entry: entry.clone(), pace, outlet: None };
+    Box::pin(pump.run(&layout, expected, crc)).await
+}
+
+/// Looks up exactly `entry`'s version.
+pub(crate) async fn head_of(side: &Side, entry: &Entry) -> Result<Head> {
+    let head = side.stat(&entry.key).await?;
+    let head =
+        head.filter(|head| head.entry.version == entry.version && head.entry.size == entry.size);
+    head.ok_or_else(|| ErrorKind::Changed.because("it changed after it was listed"))
+}

@@ -1,0 +1,283 @@
+//! Carries a large object's bytes through this process, hashing them on the way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::channel::oneshot;
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use sealift_core::{
+    Algorithm, Checksums, Chunk, Chunks, Entry, ErrorKind, Hasher, Part, PartCheck, PartDigest,
+    Result, Upload,
+};
+
+use super::expected::{Expected, Verdict, Verifier};
+use super::layout::Layout;
+use super::parts::{combine, run_parts};
+use super::underway::Underway;
+use crate::flow::{Meter, Pace, Side, Watch};
+
+/// A part up to this size may be held in memory, where its bytes are needed twice or in order.
+const LARGEST_BUFFER: u64 = 32 << 20;
+/// What a streamed part holds at once: a chunk or two, and both connections' buffers.
+const STREAM_WINDOW: u64 = 2 << 20;
+
+pub(super) struct Pump {
+    pub source: Side,
+    pub entry: Entry,
+    pub pace: Pace,
+    /// Without one, the bytes are only hashed.
+    pub outlet: Option<Outlet>,
+}
+
+pub(super) struct Outlet {
+    pub sink: Side,
+    pub upload: Arc<dyn Upload>,
+    pub underway: Underway,
+}
+
+/// Passes the verifier from each part to the next.
+struct Relay {
+    previous: oneshot::Receiver<Verifier>,
+    next: oneshot::Sender<Verifier>,
+}
+
+/// What was learnt from one pass over a part's bytes.
+#[derive(Clone)]
+struct Hashing {
+    hasher: Hasher,
+    verifier: Option<Verifier>,
+}
+
+impl Hashing {
+    fn update(&mut self, chunk: &Chunk) {
+        chunk.hash_into(&mut self.hasher);
+        self.verifier.iter_mut().for_each(|verifier| verifier.update(chunk));
+    }
+}
+
+impl Pump {
+    /// Returns the whole object's CRCs, `crc` among them, and how it compares with `expected`.
+    pub async fn run(
+        self,
+        layout: &Layout,
+        expected: &Expected,
+        crc: Algorithm,
+    ) -> Result<(Checksums, Verdict)> {
+        let checked_by_part = match expected {
+            Expected::Parts(parts, _) if !layout.in_order => Some(parts.digest.algorithm()),
+            _ => expected.whole_crc(),
+        };
+        let checked_by_sink = match self.part_check() {
+            PartCheck::Before(algorithm) | PartCheck::After(algorithm) => Some(algorithm),
+            PartCheck::None => None,
+        };
+        let hasher = Hasher::new([crc].into_iter().chain(checked_by_part).chain(checked_by_sink));
+        let (first, mut baton) = oneshot::channel();
+        first.send(Verifier::new(expected)).ok();
+        let pump = Arc::new(self);
+        let parts = (1..).zip(layout.parts.clone()).map(|(number, range)| {
+            let relay = layout.in_order.then(|| {
+                let (next, receiver) = oneshot::channel();
+                Relay { previous: std::mem::replace(&mut baton, receiver), next }
+            });
+            let (pump, hasher, len) = (pump.clone(), hasher.clone(), range.end - range.start);
+            let needed_twice = layout.in_order || matches!(pump.part_check(), PartCheck::Before(_));
+            let buffer = (needed_twice && len <= LARGEST_BUFFER).then_some(len);
+            let part = async move {
+                match buffer {
+                    Some(_) => pump.buffered(number, range, hasher, relay).await,
+                    None => pump.streamed(number, range, hasher, relay).await,
+                }
+            };
+            (buffer.unwrap_or(0) + STREAM_WINDOW, part)
+        });
+        let parts = run_parts(&pump.source, parts).await?;
+        let whole = combine(layout, &parts);
+        let verdict = match layout.in_order {
+            true => receive(baton).await.finish(expected),
+            false => expected.judge(&whole, &parts),
+        };
+        Ok((whole, verdict))
+    }
+
+    fn part_check(&self) -> PartCheck {
+        self.outlet.as_ref().map_or(PartCheck::None, |outlet| outlet.upload.part_check())
+    }
+
+    async fn open(&self, range: &Range<u64>, pace: Pace, watch: Watch) -> Result<Meter> {
+        Ok(Meter::open(&self.source, &self.entry, Some(range.clone()), pace, watch).await?.1)
+    }
+
+    async fn buffered(
+        &self,
+        number: u32,
+        range: Range<u64>,
+        mut hasher: Hasher,
+        relay: Option<Relay>,
+    ) -> Result<Checksums> {
+        let read = |watch| async { self.open(&range, self.pace, watch).await?.collect().await };
+        let body = self.source.call_watched(0, read).await?;
+        if let Some(Relay { previous, next }) = relay {
+            let mut verifier = receive(previous).await;
+            body.iter().for_each(|chunk| verifier.update(chunk));
+            next.send(verifier).ok();
+        }
+        body.iter().for_each(|chunk| chunk.hash_into(&mut hasher));
+        let checksums = hasher.finish();
+        let len = range.end - range.start;
+        if let Some(outlet) = &self.outlet {
+            let send = |watch: Watch| {
+                let chunks =
+                    stream::iter(body.clone()).inspect(move |chunk| watch.moved(chunk.size()));
+                let (digest, sender) = part_digest(self.part_check(), &checksums);
+                sender.into_iter().for_each(|sender| sender.send(&checksums));
+                let chunks = chunks.map(Ok).boxed();
+                outlet.upload.put_part(Part { number, offset: range.start, len, chunks, digest })
+            };
+            outlet.sink.call_watched(0, send).await?;
+            outlet.underway.add(len);
+        }
+        self.source.flow.streams.record_bytes(len);
+        Ok(checksums)
+    }
+
+    async fn streamed(
+        self: &Arc<Self>,
+        number: u32,
+        range: Range<u64>,
+        hasher: Hasher,
+        relay: Option<Relay>,
+    ) -> Result<Checksums> {
+        let (verifier, next) = match relay {
+            Some(Relay { previous, next }) => (Some(receive(previous).await), Some(next)),
+            None => (None, None),
+        };
+        let start = Hashing { hasher, verifier };
+        let hashed = match &self.outlet {
+            None => self.hash(&range, &start, self.pace).await?,
+            Some(outlet) => {
+                // Too large to hold, so a sink that wants the digest first costs a second read.
+                let known = match self.part_check() {
+                    PartCheck::Before(_) => {
+                        let pace = if self.source.is_local() { Pace::Free } else { self.pace };
+                        let hashing = Hashing { verifier: None, ..start.clone() };
+                        self.hash(&range, &hashing, pace).await?.hasher.finish()
+                    }
+                    _ => Checksums::default(),
+                };
+                let watched = if outlet.sink.is_local() { &self.source } else { &outlet.sink };
+                let send = |watch| self.send(outlet, number, &range, start.clone(), &known, watch);
+                watched.call_watched(0, send).await?
+            }
+        };
+        if let Some((next, verifier)) = next.zip(hashed.verifier) {
+            next.send(verifier).ok();
+        }
+        Ok(hashed.hasher.finish())
+    }
+
+    async fn hash(&self, range: &Range<u64>, start: &Hashing, pace: Pace) -> Result<Hashing> {
+        let pass = |watch| async {
+            let (mut meter, mut hashing) = (self.open(range, pace, watch).await?, start.clone());
+            while let Some(chunk) = meter.next().await? {
+                hashing.update(&chunk);
+                self.source.flow.streams.record_bytes(chunk.size());
+            }
+            Ok(hashing)
+        };
+        self.source.call_watched(0, pass).await
+    }
+
+    /// One attempt at streaming a part from the source to the sink.
+    async fn send(
+        self: &Arc<Self>,
+        outlet: &Outlet,
+        number: u32,
+        range: &Range<u64>,
+        hashing: Hashing,
+        known: &Checksums,
+        watch: Watch,
+    ) -> Result<Hashing> {
+        let meter = self.open(range, self.pace, watch).await?;
+        let (digest, trailer) = part_digest(self.part_check(), known);
+        let outcome = Arc::default();
+        let chunks =
+            Tap { pump: self.clone(), meter, hashing, trailer, outcome: Arc::clone(&outcome) }
+                .into_chunks();
+        let (offset, len) = (range.start, range.end - range.start);
+        let sent = outlet.upload.put_part(Part { number, offset, len, chunks, digest }).await;
+        let read = outcome.lock().take();
+        match (read, sent) {
+            // The sink only knows that the body broke off. The source knows why.
+            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
+            (Some(Ok(hashed)), Ok(())) => Ok(hashed),
+            (None, Ok(())) => {
+                Err(ErrorKind::Transient.because("the sink answered before it had the part"))
+            }
+        }
+    }
+}
+
+/// If the part before has failed, this one waits to be ended with the rest: its error is the cause.
+async fn receive(baton: oneshot::Receiver<Verifier>) -> Verifier {
+    match baton.await {
+        Ok(verifier) => verifier,
+        Err(_) => std::future::pending().await,
+    }
+}
+
+struct Trailer(Algorithm, oneshot::Sender<sealift_core::Digest>);
+
+impl Trailer {
+    fn send(self, checksums: &Checksums) {
+        if let Some(digest) = checksums.get(self.0) {
+            self.1.send(digest).ok();
+        }
+    }
+}
+
+fn part_digest(check: PartCheck, known: &Checksums) -> (PartDigest, Option<Trailer>) {
+    match check {
+        PartCheck::None => (PartDigest::None, None),
+        PartCheck::Before(algorithm) => {
+            (known.get(algorithm).map_or(PartDigest::None, PartDigest::Known), None)
+        }
+        PartCheck::After(algorithm) => {
+            let (sender, receiver) = oneshot::channel();
+            (PartDigest::Trailing(receiver), Some(Trailer(algorithm, sender)))
+        }
+    }
+}
+
+/// Hashes a part's chunks as the sink pulls them, while they are in cache.
+struct Tap {
+    pump: Arc<Pump>,
+    meter: Meter,
+    hashing: Hashing,
+    trailer: Option<Trailer>,
+    outcome: Arc<Mutex<Option<Result<Hashing>>>>,
+}
+
+impl Tap {
+    fn into_chunks(self) -> Chunks {
+        let step = |mut tap: Self| async move { Ok(tap.next().await?.map(|chunk| (chunk, tap))) };
+        stream::try_unfold(self, step).boxed()
+    }
+
+    async fn next(&mut self) -> Result<Option<Chunk>> {
+        let read = self.meter.next().await;
+        let keep = |error: &sealift_core::Error| *self.outcome.lock() = Some(Err(error.clone()));
+        let Some(chunk) = read.inspect_err(keep)? else { return Ok(None) };
+        self.hashing.update(&chunk);
+        self.pump.source.flow.streams.record_bytes(chunk.size());
+        self.pump.outlet.iter().for_each(|outlet| outlet.underway.add(chunk.size()));
+        if self.meter.has_ended() {
+            if let Some(trailer) = self.trailer.take() {
+                trailer.send(&self.hashing.hasher.clone().finish());
+            }
+            *self.outcome.lock() = Some(Ok(self.hashing.clone()));
+        }
+        Ok(Some(chunk))
+    }
+}

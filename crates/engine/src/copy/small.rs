@@ -1,0 +1,68 @@
+//! An object that fits in memory: one read, checked, then one write.
+
+use sealift_core::{Algorithm, Checksums, Chunk, Entry, Hasher, Head, Result};
+
+use super::expected::{Expected, Verdict, Verifier};
+use super::{Copy, Sent};
+use crate::flow::{Meter, Pace, Reservation, Side, Watch};
+
+/// The largest object that is held in memory whole.
+pub(crate) const SMALL: u64 = 8 << 20;
+/// A request's buffers, on both sides.
+const OVERHEAD: u64 = 48 << 10;
+
+pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
+    let Copy { run, entry, .. } = *copy;
+    let _memory = reserve(&run.source, entry).await?;
+    let read_and_check = |watch| async {
+        let (head, body) = read(&run.source, entry, copy.pace(), watch).await?;
+        let expected = Expected::of(&run.source, &head).await?;
+        let (checksums, verdict) = check(&body, &expected, copy.crc_for(&expected));
+        Ok((head.metadata, body, checksums, verdict.unless_it_differs()?))
+    };
+    let (metadata, body, checksums, verdict) = run.source.call_watched(0, read_and_check).await?;
+    let target = copy.target(metadata);
+    let put = |_| run.sink.store.put(&target, &body, &checksums);
+    let commit = run.sink.call_watched(entry.size, put).await?;
+    run.flow.objects.record_bytes(entry.size);
+    Ok(copy.sent(commit, verdict, checksums.preferred()))
+}
+
+/// Reads an object only to hash it.
+pub(super) async fn measure(
+    side: &Side,
+    entry: &Entry,
+    expected: &Expected,
+    crc: Algorithm,
+    pace: Pace,
+) -> Result<(Checksums, Verdict)> {
+    let _memory = reserve(side, entry).await?;
+    let (_, body) = side.call_watched(0, |watch| read(side, entry, pace, watch)).await?;
+    side.flow.objects.record_bytes(entry.size);
+    Ok(check(&body, expected, crc))
+}
+
+async fn reserve(side: &Side, entry: &Entry) -> Result<Reservation> {
+    side.unless_stopped(side.flow.memory.reserve(entry.size + OVERHEAD)).await
+}
+
+async fn read(side: &Side, entry: &Entry, pace: Pace, watch: Watch) -> Result<(Head, Vec<Chunk>)> {
+    let (head, meter) = Meter::open(side, entry, None, pace, watch).await?;
+    Ok((head, meter.collect().await?))
+}
+
+fn check(body: &[Chunk], expected: &Expected, crc: Algorithm) -> (Checksums, Verdict) {
+    let whole =
+        if let Expected::Whole(digest) = expected { Some(digest.algorithm()) } else { None };
+    let mut hasher = Hasher::new(whole.into_iter().chain([crc]));
+    body.iter().for_each(|chunk| chunk.hash_into(&mut hasher));
+    let checksums = hasher.finish();
+    let verdict = if let Expected::Parts(..) = expected {
+        let mut verifier = Verifier::new(expected);
+        body.iter().for_each(|chunk| verifier.update(chunk));
+        verifier.finish(expected)
+    } else {
+        expected.judge(&checksums, &[])
+    };
+    (checksums, verdict)
+}

@@ -1,0 +1,177 @@
+//! Whether a source object is copied: the one place that says so.
+
+use sealift_core::{Entry, Kind};
+
+use crate::receipts::{Attestation, Receipt};
+use crate::{Mode, Options, Overwrite};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    Copy,
+    /// Equal, as a receipt says.
+    SkipByReceipt,
+    /// Equal, as the listings show.
+    SkipByListing,
+    /// Not known to be equal, but the options accept it.
+    SkipUnproven,
+    /// The listings cannot tell: compare, and copy if different.
+    Compare,
+    /// The options forbid a copy, but a move may delete the source only if it is equal.
+    CompareOnly,
+}
+
+pub(crate) fn decide(
+    source: &Entry,
+    sink: Option<&Entry>,
+    receipt: Option<&Receipt>,
+    options: &Options,
+) -> Decision {
+    let Some(sink) = sink else { return Decision::Copy };
+    let moving = options.mode == Mode::Move;
+    let knowledge = knowledge(source, sink, receipt, options);
+    match (options.overwrite, knowledge) {
+        (Overwrite::Always, _) => Decision::Copy,
+        (_, Knowledge::EqualByReceipt) => Decision::SkipByReceipt,
+        (_, Knowledge::EqualByListing) => Decision::SkipByListing,
+        (Overwrite::Never, Knowledge::OtherSize)
+        | (Overwrite::Never | Overwrite::DifferentSize, Knowledge::OtherContent) => {
+            Decision::SkipUnproven
+        }
+        (_, Knowledge::OtherSize | Knowledge::OtherContent) => Decision::Copy,
+        (Overwrite::Different, Knowledge::CopiedUnverified) if !moving => Decision::SkipUnproven,
+        (Overwrite::Different, _) => Decision::Compare,
+        _ if moving => Decision::CompareOnly,
+        _ => Decision::SkipUnproven,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Knowledge {
+    OtherSize,
+    OtherContent,
+    EqualByReceipt,
+    EqualByListing,
+    CopiedUnverified,
+    Nothing,
+}
+
+fn knowledge(
+    source: &Entry,
+    sink: &Entry,
+    receipt: Option<&Receipt>,
+    options: &Options,
+) -> Knowledge {
+    if source.size != sink.size || sink.kind == Kind::Special {
+        return Knowledge::OtherSize;
+    }
+    let attestation = receipt.and_then(|receipt| receipt.attests(source, sink, options.preserve));
+    // Equal bytes are not enough when attributes, which no listing shows, must be equal too.
+    let only_bytes_matter = !options.preserve.anything();
+    let same_tag = source.tag.is_some() && source.tag == sink.tag;
+    match (attestation, source.checksums.agree_with(&sink.checksums)) {
+        (_, Some(false)) => Knowledge::OtherContent,
+        (Some(Attestation::Copied | Attestation::Matched), _) => Knowledge::EqualByReceipt,
+        _ if sink.kind.is_folder() => Knowledge::EqualByListing,
+        (_, Some(true)) if only_bytes_matter => Knowledge::EqualByListing,
+        _ if only_bytes_matter && (same_tag || source.size == 0) => Knowledge::EqualByListing,
+        (Some(Attestation::CopiedUnverified), _) => Knowledge::CopiedUnverified,
+        _ => Knowledge::Nothing,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Decision::*;
+    use sealift_core::{Algorithm, ContentTag, Version};
+
+    use super::*;
+    use crate::Preserve;
+
+    fn entry(size: u64, version: &str) -> Entry {
+        Entry { size, version: Version::new(version.as_bytes()), ..Entry::default() }
+    }
+
+    fn tagged(tag: u8) -> Entry {
+        Entry { tag: Some(ContentTag { md5: [tag; 16], parts: 0 }), ..entry(3, "v") }
+    }
+
+    fn summed(algorithm: Algorithm, content: &[u8]) -> Entry {
+        Entry { checksums: [algorithm.digest(content)].into_iter().collect(), ..entry(3, "v") }
+    }
+
+    fn receipt(attestation: Attestation, preserve: Preserve) -> Option<Receipt> {
+        let sink = Version::new(b"b");
+        Some(Receipt::new(&entry(3, "a"), &sink, attestation, None, preserve))
+    }
+
+    #[test]
+    fn truth_table() {
+        let copied = || receipt(Attestation::Copied, Preserve::default());
+        let unverified = receipt(Attestation::CopiedUnverified, Preserve::default());
+        let unsettled = receipt(Attestation::WrittenFromUnsettled, Preserve::default());
+        let (a, b) = (|| entry(3, "a"), || Some(entry(3, "b")));
+        let crc = |content| summed(Algorithm::Crc32c, content);
+        let unknown = [Compare, SkipUnproven, SkipUnproven, Compare, CompareOnly];
+        // Columns: different, size only, never, a move, a move with never.
+        let table = [
+            ("absent", a(), None, None, [Copy; 5]),
+            (
+                "other size",
+                a(),
+                Some(entry(0, "b")),
+                copied(),
+                [Copy, Copy, SkipUnproven, Copy, SkipUnproven],
+            ),
+            ("receipt", a(), b(), copied(), [SkipByReceipt; 5]),
+            ("source changed", entry(3, "a2"), b(), copied(), unknown),
+            ("sink changed", a(), Some(entry(3, "b2")), copied(), unknown),
+            ("unsettled source", a(), b(), unsettled, unknown),
+            (
+                "unverified copy",
+                a(),
+                b(),
+                unverified,
+                [SkipUnproven, SkipUnproven, SkipUnproven, Compare, CompareOnly],
+            ),
+            ("equal tags", tagged(1), Some(tagged(1)), None, [SkipByListing; 5]),
+            ("unequal tags", tagged(1), Some(tagged(2)), None, unknown),
+            ("equal digests", crc(b"100"), Some(crc(b"100")), None, [SkipByListing; 5]),
+            (
+                "unequal digests",
+                crc(b"100"),
+                Some(crc(b"900")),
+                None,
+                [Copy, SkipUnproven, SkipUnproven, Copy, SkipUnproven],
+            ),
+            ("other algorithm", crc(b"100"), Some(summed(Algorithm::Crc32, b"100")), None, unknown),
+            ("both empty", entry(0, "a"), Some(entry(0, "b")), None, [SkipByListing; 5]),
+            ("only the size", a(), b(), None, unknown),
+        ];
+        let columns = [
+            (Mode::Copy, Overwrite::Different),
+            (Mode::Copy, Overwrite::DifferentSize),
+            (Mode::Copy, Overwrite::Never),
+            (Mode::Move, Overwrite::Different),
+            (Mode::Move, Overwrite::Never),
+        ];
+        for (case, source, sink, receipt, expected) in table {
+            let decide = |(mode, overwrite)| {
+                let options = Options { mode, overwrite, ..Options::default() };
+                decide(&source, sink.as_ref(), receipt.as_ref(), &options)
+            };
+            assert_eq!(columns.map(decide), expected, "{case}");
+            assert_eq!(decide((Mode::Copy, Overwrite::Always)), Copy, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_receipt_speaks_only_for_the_attributes_that_its_run_preserved() {
+        let preserve = Preserve { mode: true, ..Preserve::default() };
+        let options = Options { preserve, ..Options::default() };
+        let decide = |receipt: Option<Receipt>| {
+            decide(&entry(3, "a"), Some(&entry(3, "b")), receipt.as_ref(), &options)
+        };
+        assert_eq!(decide(receipt(Attestation::Copied, Preserve::default())), Compare);
+        assert_eq!(decide(receipt(Attestation::Copied, preserve)), SkipByReceipt);
+    }
+}

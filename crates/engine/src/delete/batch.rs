@@ -1,0 +1,88 @@
+//! Deletes exactly the versions that were seen, whether or not the store can insist on them.
+
+use sealift_core::{Deletion, Error, ErrorKind, Key, Result, Version};
+
+use crate::backlog::Backlog;
+use crate::flow::Side;
+use crate::scan::Cursor;
+
+/// One outcome for each of up to a page of deletions, sorted by key. `Changed` means spared.
+pub(super) async fn delete_versions(side: &Side, deletions: &[Deletion]) -> Vec<Result<()>> {
+    if side.store.capabilities().conditional_delete {
+        return delete(side, deletions).await;
+    }
+    let keys: Vec<_> = deletions.iter().map(|deletion| deletion.key.clone()).collect();
+    let mut cursor = Cursor::around(side, &keys);
+    let mut outcomes = Vec::with_capacity(keys.len());
+    while outcomes.len() < keys.len() {
+        let done = outcomes.len();
+        let entries = match cursor.find(&keys[done..]).await {
+            Ok(entries) => entries,
+            Err(error) => {
+                outcomes.resize(keys.len(), Err(error));
+                break;
+            }
+        };
+        let pairs = || entries.iter().zip(&deletions[done..]);
+        let unchanged = pairs()
+            .filter(|(now, seen)| now.as_ref().is_some_and(|now| now.version == seen.version));
+        let unchanged: Vec<_> = unchanged.map(|(_, seen)| seen.clone()).collect();
+        let mut deleted = delete(side, &unchanged).await.into_iter();
+        outcomes.extend(pairs().map(|(now, seen)| match now {
+            None => Ok(()),
+            Some(now) if now.version == seen.version => {
+                deleted.next().unwrap_or_else(|| Err(no_answer()))
+            }
+            Some(_) => Err(ErrorKind::Changed.because("it changed after it was listed")),
+        }));
+    }
+    outcomes
+}
+
+/// Repeats the request for those keys that failed in a way that may pass.
+async fn delete(side: &Side, deletions: &[Deletion]) -> Vec<Result<()>> {
+    let mut outcomes = vec![Err(no_answer()); deletions.len()];
+    let mut open: Vec<_> = (0..deletions.len()).collect();
+    let mut attempts = side.attempts();
+    while !open.is_empty() {
+        let attempt = async {
+            let batch: Vec<_> = open.iter().map(|&index| deletions[index].clone()).collect();
+            for (&index, outcome) in open.iter().zip(side.store.delete(&batch).await?) {
+                outcomes[index] = outcome;
+            }
+            let may_pass = |error: &Error| {
+                matches!(
+                    error.kind,
+                    ErrorKind::Transient | ErrorKind::Throttled | ErrorKind::Adjusted
+                )
+            };
+            open.retain(|&index| outcomes[index].as_ref().is_err_and(may_pass));
+            open.first().map_or(Ok(()), |&index| outcomes[index].clone())
+        };
+        if let Some(Err(error)) = attempts.make(&attempts.watch(0), attempt).await {
+            open.drain(..).for_each(|index| outcomes[index] = Err(error.clone()));
+        }
+    }
+    outcomes
+}
+
+fn no_answer() -> Error {
+    ErrorKind::Transient.because("the store did not say whether it deleted it")
+}
+
+/// Removes those of `folders` that are empty, and reports each one that is gone or failed.
+pub(super) async fn prune(
+    side: &Side,
+    folders: &Backlog,
+    report: impl Fn(&Key, Result<()>),
+) -> Result<()> {
+    let mut folders = folders.drain().await?;
+    while let Some(batch) = folders.next(|key, _| Deletion { key, version: Version::default() })? {
+        for (folder, outcome) in batch.iter().zip(delete(side, &batch).await) {
+            if !outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Changed) {
+                report(&folder.key, outcome);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! The second half of a move: deleting, in batches, source versions that are durable in the sink.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use sealift_core::{Deletion, Entry, ErrorKind, Key, PAGE_SIZE, Result};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use super::batch::{delete_versions, prune};
+use crate::Outcome;
+use crate::backlog::{Backlog, Order};
+use crate::flow::Tasks;
+use crate::run::Run;
+
+/// Many ranges deliver at once. A large batch has runs of neighbours, which one listing page can
+/// check where a store needs a second look.
+const BATCH: usize = 16 * PAGE_SIZE;
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// How the sink came to hold the object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    Written,
+    /// It was there already, but whoever wrote it may not have flushed it.
+    Found,
+}
+
+pub(crate) struct Departure {
+    deletion: Deletion,
+    size: u64,
+    arrival: Arrival,
+}
+
+pub(crate) struct Departures {
+    /// `None` ends the queue.
+    queue: mpsc::Sender<Option<Departure>>,
+    folders: Backlog,
+    worker: Tasks,
+}
+
+/// If this is a move, queues a version that is proven equal in the sink for deletion.
+pub(crate) async fn depart(run: &Run, source: &Entry, arrival: Arrival) {
+    let Some(departures) = &run.departures else { return };
+    if run.options.dry_run {
+        return run.ledger.record(&source.key, source.size, Outcome::WouldDeleteFromSource);
+    }
+    let deletion = Deletion { key: Key::copy_from(&source.key), version: source.version.clone() };
+    Box::pin(departures.queue.send(Some(Departure { deletion, size: source.size, arrival })))
+        .await
+        .ok();
+}
+
+/// If this is a move, has a folder removed at the end, should it be empty by then.
+pub(crate) fn depart_folder(run: &Run, folder: &Key) -> Result<()> {
+    run.departures.as_ref().map_or(Ok(()), |departures| departures.folders.push(folder, &[]))
+}
+
+impl Departures {
+    pub fn new() -> (Self, mpsc::Receiver<Option<Departure>>) {
+        let (queue, receiver) = mpsc::channel(BATCH);
+        (
+            Self { queue, folders: Backlog::new(Order::LongestFirst), worker: Tasks::default() },
+            receiver,
+        )
+    }
+
+    pub fn start(&self, run: Arc<Run>, mut queue: mpsc::Receiver<Option<Departure>>) {
+        self.worker.spawn(async move {
+            let mut batch = Vec::new();
+            while queue.recv_many(&mut batch, BATCH).await > 0 {
+                let deadline = Instant::now() + LONGEST_WAIT;
+                while let room @ 1.. = BATCH - batch.len()
+                    && batch.last().is_some_and(Option::is_some)
+                    && let Ok(1..) = timeout_at(deadline, queue.recv_many(&mut batch, room)).await
+                {
+                }
+                let ended = batch.last().is_some_and(Option::is_none);
+                delete_all(&run, batch.drain(..).flatten().collect()).await;
+                if ended {
+                    break;
+                }
+            }
+        });
+    }
+
+    /// Waits until everything queued has been dealt with.
+    pub async fn finish(&self) -> Result<()> {
+        self.queue.send(None).await.ok();
+        self.worker.wait().await
+    }
+
+    pub async fn prune_folders(&self, run: &Run) -> Result<()> {
+        let report = |key: &Key, outcome: Result<()>| {
+            outcome.unwrap_or_else(|error| {
+                run.fail(key, 0, Outcome::Failed, &error.context(NOT_DELETED))
+            });
+        };
+        prune(&run.source, &self.folders, report).await
+    }
+}
+
+const NOT_DELETED: &str = "it is in the sink, but was not deleted from the source";
+
+async fn delete_all(run: &Run, mut departures: Vec<Departure>) {
+    departures.sort_by(|a, b| a.deletion.key.cmp(&b.deletion.key));
+    join_all(departures.chunks(PAGE_SIZE).map(|page| delete_page(run, page)).collect::<Vec<_>>())
+        .await;
+}
+
+async fn delete_page(run: &Run, page: &[Departure]) {
+    let found = page.iter().filter(|departure| departure.arrival == Arrival::Found);
+    let found: Vec<_> = found.map(|departure| departure.deletion.key.clone()).collect();
+    let flushed = if found.is_empty() {
+        Ok(())
+    } else {
+        run.sink.call(|| run.sink.store.flush(&found)).await
+    };
+    let deletions: Vec<_> = page.iter().map(|departure| departure.deletion.clone()).collect();
+    let outcomes = match flushed {
+        Ok(()) => delete_versions(&run.source, &deletions).await,
+        Err(error) => vec![Err(error); page.len()],
+    };
+    for (Departure { deletion: Deletion { key, .. }, size, .. }, outcome) in
+        page.iter().zip(outcomes)
+    {
+        match outcome {
+            Ok(()) => run.ledger.record(key, *size, Outcome::DeletedFromSource),
+            Err(error) if error.kind == ErrorKind::Changed => {
+                let changed = ErrorKind::Changed
+                    .because("it changed after it was copied, and stays in the source");
+                run.fail(key, *size, Outcome::Failed, &changed);
+            }
+            Err(error) => run.fail(key, *size, Outcome::Failed, &error.context(NOT_DELETED)),
+        }
+    }
+}

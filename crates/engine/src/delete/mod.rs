@@ -1,0 +1,9 @@
+//! Deleting: what only a mirror's sink has, and what a move has delivered.
+
+mod batch;
+mod departures;
+mod extras;
+mod guard;
+
+pub(crate) use departures::{Arrival, Departures, depart, depart_folder};
+pub(crate) use extras::Extras;

@@ -1,0 +1,187 @@
+//! Turns the pairs of one key range into skips, jobs and candidates for deletion.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use sealift_core::{Entry, Error, ErrorKind, Key, Kind, Result};
+use tokio::time::Instant;
+
+use crate::decide::{Decision, decide};
+use crate::job::{self, Job, Task};
+use crate::receipts::{Attestation, Reader, Receipt};
+use crate::run::Run;
+use crate::scan::{Consumer, Pair, Pairs};
+use crate::{Counter, Outcome, delete, folders};
+
+pub(crate) struct Dispatcher {
+    run: Arc<Run>,
+    receipts: Option<Reader>,
+    /// Where a flat source meets a tree: the objects seen so far whose keys begin the current one.
+    /// Of `a` and `a/b`, `a` always gets the name, however the copies race.
+    files_above: Vec<Key>,
+}
+
+impl Consumer for Dispatcher {
+    fn fork<'a>(&self, cut: &Key, pending: impl Iterator<Item = &'a Entry>) -> Self {
+        let pending = pending
+            .filter(|entry| cut.starts_with(&entry.key) && self.run.selection.admits_source(entry));
+        let files_above = self.files_above.iter().chain(pending.map(|entry| &entry.key));
+        let files_above = files_above.filter(|file| cut.starts_with(file)).cloned().collect();
+        Self { files_above, ..Self::new(&self.run) }
+    }
+
+    async fn consume(&mut self, mut pairs: Pairs) -> Result<()> {
+        let listed_at = Instant::now();
+        let run = self.run.clone();
+        // Deciding the whole page first lets the progress display know what lies ahead.
+        let mut jobs = Vec::new();
+        while let Some(pair) = pairs.next() {
+            let (source, sink) = match pair {
+                Pair::SourceOnly(source) => (source, None),
+                Pair::Both(source, sink) => (source, Some(sink)),
+                Pair::SinkOnly(sink) => {
+                    self.sink_only(sink, pairs.next_source_key()).await?;
+                    continue;
+                }
+            };
+            run.source_entries.fetch_add(1, Relaxed);
+            jobs.extend(self.consider(source, sink, listed_at).await?);
+        }
+        drop(pairs);
+        for job in jobs {
+            run.alias_probe.before_change(&run).await?;
+            job.start(&run).await?;
+        }
+        Ok(())
+    }
+
+    fn fail(&self, key: &Key, error: Error) {
+        self.run.fail(key, 0, Outcome::FailedToList, &error);
+    }
+}
+
+impl Dispatcher {
+    pub fn new(run: &Arc<Run>) -> Self {
+        let receipts = run.receipts.as_ref().map(|receipts| receipts.reader());
+        Self { run: run.clone(), receipts, files_above: Vec::new() }
+    }
+
+    async fn receipt(&mut self, key: &Key) -> Option<Receipt> {
+        self.receipts.as_mut()?.find(key).await
+    }
+
+    async fn sink_only(&mut self, sink: Entry, next_source_key: Option<&Key>) -> Result<()> {
+        if self.run.extras.is_none()
+            || self.is_unreadable(&sink)
+            || !self.run.selection.admits_name(&sink.key)
+        {
+            return Ok(());
+        }
+        // A flat source has no entry for a folder, only keys beneath it.
+        if sink.kind.is_folder() && next_source_key.is_some_and(|key| key.starts_with(&sink.key)) {
+            return Ok(());
+        }
+        let ours = self.receipt(&sink.key).await.is_some_and(|receipt| receipt.covers_sink(&sink));
+        self.run.extras.as_ref().map_or(Ok(()), |extras| extras.add(&self.run, &sink, ours))
+    }
+
+    /// Reports an entry whose content is unknown, unless it is excluded whatever it holds.
+    fn is_unreadable(&self, entry: &Entry) -> bool {
+        let Kind::Unreadable(error) = &entry.kind else { return false };
+        if !self.run.selection.excludes_name(&entry.key) {
+            self.run.fail(&entry.key, 0, Outcome::FailedToList, error);
+        }
+        true
+    }
+
+    async fn consider(
+        &mut self,
+        source: Entry,
+        sink: Option<Entry>,
+        listed_at: Instant,
+    ) -> Result<Option<Job>> {
+        if source.key.names_folder() && source.kind != Kind::Object {
+            self.run.ledger.add(Counter::FoldersFound, 0);
+        }
+        if self.is_unreadable(&source) || !self.run.selection.admits_source(&source) {
+            return Ok(None);
+        }
+        let ignored = match source.kind {
+            Kind::Special => Some(Outcome::IgnoredSpecialFile),
+            Kind::Symlink if !self.run.options.preserve.symlink => Some(Outcome::IgnoredSymlink),
+            _ => None,
+        };
+        if let Some(outcome) = ignored {
+            self.run.ledger.record(&source.key, 0, outcome);
+            return Ok(None);
+        }
+        if let Some(sink) = &sink {
+            if self.is_unreadable(sink) {
+                return Ok(None);
+            }
+            self.run.alias_probe.before_shared_key(&self.run).await?;
+        }
+        let task = match source.kind.is_folder() {
+            true => folders::needs_work(&self.run, &source, sink.as_ref())?.then_some(Task::Folder),
+            false => self.consider_object(&source, sink.as_ref()).await,
+        };
+        Ok(task.and_then(|task| Job::new(&self.run, task, source, sink, listed_at)))
+    }
+
+    async fn consider_object(&mut self, source: &Entry, sink: Option<&Entry>) -> Option<Task> {
+        let shadowed = self.is_shadowed(&source.key);
+        let receipt = match sink {
+            Some(sink) if sink.size == source.size => self.receipt(&source.key).await,
+            _ => None,
+        };
+        let run = &*self.run;
+        if let Some(extras) = &run.extras {
+            extras.count_source_object(sink.is_some());
+        }
+        match decide(source, sink, receipt.as_ref(), &run.options) {
+            Decision::Copy if shadowed && sink.is_none() => {
+                let clash = "the source also has an object named like one of its folders";
+                run.ledger.add(Counter::FoundFromSource, source.size);
+                run.fail(
+                    &source.key,
+                    source.size,
+                    Outcome::Failed,
+                    &ErrorKind::NameClash.because(clash),
+                );
+            }
+            Decision::Copy => return Some(Task::Copy),
+            Decision::Compare => return Some(Task::Compare),
+            Decision::CompareOnly => return Some(Task::CompareOnly),
+            Decision::SkipUnproven => job::skip_unproven(run, source),
+            proven @ (Decision::SkipByReceipt | Decision::SkipByListing) => {
+                run.ledger.record(&source.key, source.size, Outcome::Skipped);
+                if let Some(sink) =
+                    sink.filter(|sink| proven == Decision::SkipByListing && !sink.kind.is_folder())
+                {
+                    run.attest(
+                        source,
+                        &sink.version,
+                        Attestation::Matched,
+                        source.checksums.preferred(),
+                    )
+                    .await;
+                }
+                delete::depart(run, source, delete::Arrival::Found).await;
+            }
+        }
+        None
+    }
+
+    fn is_shadowed(&mut self, key: &Key) -> bool {
+        if self.run.source.is_tree() || !self.run.sink.is_tree() {
+            return false;
+        }
+        self.files_above.retain(|file| key.starts_with(file));
+        let shadowed = self
+            .files_above
+            .iter()
+            .any(|file| key.get(file.len()) == Some(&b'/') && !file.names_folder());
+        self.files_above.push(key.clone());
+        shadowed
+    }
+}

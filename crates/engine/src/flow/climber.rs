@@ -1,0 +1,162 @@
+//! Finds the concurrency at which throughput stops growing.
+//!
+//! It climbs on throughput rather than latency, since objects of mixed sizes have no one latency.
+//! The two agree: at a fixed throughput, latency rises with concurrency, and the downward probe
+//! gives that concurrency back.
+
+/// Below this, a store that still throttles is not helped by fewer requests from us.
+const THROTTLED_FLOOR: usize = 4;
+const RAMP_PATIENCE: u32 = 3;
+const EPOCHS_BETWEEN_PROBES: u32 = 6;
+
+/// What one epoch, about a round trip of every slot, achieved.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sample {
+    pub rate: f64,
+    pub throttled_share: f64,
+    /// Whether work had to wait for a slot. If not, the rate says nothing about the limit.
+    pub saturated: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Ramp {
+        best: f64,
+        misses: u32,
+    },
+    Hold {
+        epochs: u32,
+        next: Direction,
+    },
+    /// The first epoch after a change still shows the old limit.
+    Probe {
+        direction: Direction,
+        base_rate: f64,
+        base_limit: usize,
+        settled: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Direction {
+    Up,
+    Down,
+}
+
+pub(super) struct Climber {
+    limit: usize,
+    start: usize,
+    most: usize,
+    phase: Phase,
+}
+
+impl Climber {
+    pub fn new(start: usize, most: usize) -> Self {
+        let start = start.min(most);
+        Self { limit: start, start, most, phase: Phase::Ramp { best: 0.0, misses: 0 } }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn observe(&mut self, sample: Sample) {
+        let Sample { rate, throttled_share, saturated } = sample;
+        if throttled_share > 0.03 {
+            self.limit = (self.limit * 7 / 10).max(THROTTLED_FLOOR.min(self.limit));
+            self.phase = Self::hold(Direction::Up);
+            return;
+        }
+        if !saturated {
+            return;
+        }
+        self.phase = match self.phase {
+            Phase::Ramp { best, .. } if rate > best * 1.1 => {
+                self.limit = (self.limit * 2).min(self.most);
+                Phase::Ramp { best: rate, misses: 0 }
+            }
+            Phase::Ramp { best, misses } if misses < RAMP_PATIENCE => {
+                Phase::Ramp { best, misses: misses + 1 }
+            }
+            Phase::Ramp { .. } => Self::hold(Direction::Up),
+            Phase::Hold { epochs: 0, next } => self.probe(next, rate),
+            Phase::Hold { epochs, next } => Phase::Hold { epochs: epochs - 1, next },
+            Phase::Probe { direction, base_rate, base_limit, settled: false } => {
+                Phase::Probe { direction, base_rate, base_limit, settled: true }
+            }
+            Phase::Probe { direction, base_rate, base_limit, settled: true } => match direction {
+                Direction::Up if rate > base_rate * 1.1 => self.probe(direction, rate),
+                Direction::Down if rate > base_rate * 0.97 && self.limit < base_limit => {
+                    self.probe(direction, base_rate.max(rate))
+                }
+                _ => {
+                    self.limit = base_limit;
+                    Self::hold(if direction == Direction::Up {
+                        Direction::Down
+                    } else {
+                        Direction::Up
+                    })
+                }
+            },
+        };
+    }
+
+    fn hold(next: Direction) -> Phase {
+        Phase::Hold { epochs: EPOCHS_BETWEEN_PROBES, next }
+    }
+
+    fn probe(&mut self, direction: Direction, base_rate: f64) -> Phase {
+        let base_limit = self.limit;
+        self.limit = match direction {
+            Direction::Up => (base_limit * 3).div_ceil(2).min(self.most),
+            Direction::Down => (base_limit * 4 / 5).max((self.start / 2).clamp(1, base_limit)),
+        };
+        Phase::Probe { direction, base_rate, base_limit, settled: false }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The limits chosen against a store that serves `capacity` requests at once, and queues or
+    /// throttles the rest.
+    fn limits(
+        climber: &mut Climber,
+        capacity: usize,
+        throttles: bool,
+        epochs: usize,
+    ) -> Vec<usize> {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut epoch = || {
+            let limit = climber.limit();
+            let served = limit.min(capacity) as f64;
+            let throttled_share = if throttles { 1.0 - served / limit as f64 } else { 0.0 };
+            let rate = served * (0.98 + 0.04 * random.f64());
+            climber.observe(Sample { rate, throttled_share, saturated: true });
+            climber.limit()
+        };
+        (0..epochs).map(|_| epoch()).collect()
+    }
+
+    #[test]
+    fn it_reaches_a_thousand_within_four_round_trips() {
+        assert_eq!(limits(&mut Climber::new(64, 2048), 5000, false, 4), [128, 256, 512, 1024]);
+    }
+
+    #[test]
+    fn it_gives_back_concurrency_that_only_adds_latency_and_regains_it() {
+        let mut climber = Climber::new(64, 2048);
+        limits(&mut climber, 1500, false, 50);
+        let slowed = limits(&mut climber, 100, false, 200);
+        assert!(slowed[150..].iter().all(|limit| (70..=300).contains(limit)), "{slowed:?}");
+        assert!(limits(&mut climber, 1000, false, 60)[59] >= 800);
+    }
+
+    #[test]
+    fn it_stays_near_the_rate_that_a_throttling_store_allows() {
+        let chosen = limits(&mut Climber::new(64, 2048), 70, true, 300);
+        let mean = chosen[20..].iter().sum::<usize>() / 280;
+        assert!((50..=80).contains(&mean), "{chosen:?}");
+    }
+}

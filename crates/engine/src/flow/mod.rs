@@ -1,0 +1,101 @@
+//! How fast work may go: memory, concurrency, bandwidth, and retries.
+
+mod bandwidth;
+mod ceiling;
+mod climber;
+mod memory;
+mod meter;
+mod side;
+mod slots;
+mod tasks;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bandwidth::Bandwidth;
+pub(crate) use ceiling::Gate;
+pub use ceiling::{Ceiling, Ceilings};
+pub(crate) use memory::{Memory, Reservation};
+pub(crate) use meter::{Meter, Pace};
+pub(crate) use side::Side;
+pub(crate) use slots::{Slot, Slots};
+pub(crate) use tasks::Tasks;
+use tokio::sync::Semaphore;
+pub(crate) use watch::Watch;
+
+use crate::Options;
+
+/// What a process has to share among its transfers.
+#[derive(Clone)]
+pub struct Resources {
+    memory: Memory,
+    open_files: usize,
+}
+
+impl Resources {
+    pub const DEFAULT_MEMORY: u64 = 256 << 20;
+
+    pub fn new(memory: u64, open_files: usize) -> Self {
+        Self { memory: Memory::new(memory), open_files }
+    }
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        Self::new(Self::DEFAULT_MEMORY, limit.map_or(usize::MAX, |limit| limit as usize))
+    }
+}
+
+/// The limits of one transfer.
+///
+/// They are taken in this order, so that no two holders wait for each other: a user's ceiling, an
+/// object slot, a large-object permit, a stream slot, memory.
+pub(crate) struct Flow {
+    pub memory: Memory,
+    pub bandwidth: Option<Bandwidth>,
+    /// Small objects, which cost latency.
+    pub objects: Arc<Slots>,
+    /// Parts of large objects, which cost bandwidth.
+    pub streams: Arc<Slots>,
+    pub large_objects: Arc<Semaphore>,
+    pub lookups: Semaphore,
+    /// Key ranges that can be listed at once.
+    pub lanes: usize,
+    pub transfers: Gate,
+    pub checkers: Gate,
+    pub parts_per_object: Gate,
+    pub stall_timeout: Duration,
+}
+
+impl Flow {
+    pub fn new(resources: &Resources, options: &Options) -> Arc<Self> {
+        // Each of these holds a descriptor or two on either side, also while pooled and idle.
+        let share = |divisor: usize, most: usize| (resources.open_files / divisor).clamp(1, most);
+        let Ceilings { transfers, checkers, parts_per_object } = options.ceilings;
+        Arc::new(Self {
+            memory: resources.memory.clone(),
+            bandwidth: options.bytes_per_second.map(Bandwidth::new),
+            objects: Slots::new(64, share(6, 2048), Duration::from_millis(30)),
+            streams: Slots::new(8, share(32, 128), Duration::from_millis(300)),
+            large_objects: Arc::new(Semaphore::new(share(32, 64))),
+            lookups: Semaphore::new(share(32, 256)),
+            lanes: share(24, 96),
+            transfers: Gate::new(transfers),
+            checkers: Gate::new(checkers),
+            parts_per_object: Gate::new(parts_per_object),
+            stall_timeout: options.stall_timeout,
+        })
+    }
+
+    /// The user's ceilings that made work wait.
+    pub fn ceilings_reached(&self) -> Vec<Ceiling> {
+        let gates = [
+            (Ceiling::Transfers, &self.transfers),
+            (Ceiling::Checkers, &self.checkers),
+            (Ceiling::PartsPerObject, &self.parts_per_object),
+        ];
+        gates.into_iter().filter(|(_, gate)| gate.was_reached()).map(|(name, _)| name).collect()
+    }
+}

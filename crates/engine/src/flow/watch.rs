@@ -1,0 +1,59 @@
+//! Notices a request that hangs or trickles.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+/// Fewer bytes than this within a timeout are a trickle, not progress.
+const LEAST_PROGRESS: u64 = 32 << 10;
+/// Bytes handed to a socket leave it unseen. This many earn one more timeout.
+const BYTES_PER_TIMEOUT: f64 = (512 << 10) as f64;
+
+/// The deadline of one attempt. Progress moves it.
+#[derive(Clone)]
+pub(crate) struct Watch {
+    timeout: Duration,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    deadline: Instant,
+    uncredited: u64,
+}
+
+impl Watch {
+    /// `unseen` bytes will be sent or processed without any sign of progress.
+    pub(super) fn new(timeout: Duration, unseen: u64) -> Self {
+        let state = State { deadline: deadline(Instant::now(), timeout, unseen), uncredited: 0 };
+        Self { timeout, state: Arc::new(Mutex::new(state)) }
+    }
+
+    pub fn moved(&self, bytes: u64) {
+        let mut state = self.state.lock();
+        state.uncredited += bytes;
+        if state.uncredited >= LEAST_PROGRESS {
+            let deadline = deadline(Instant::now(), self.timeout, bytes.min(1 << 20));
+            *state = State { deadline, uncredited: 0 };
+        }
+    }
+
+    /// The delay until `until` is our own doing.
+    pub fn excuse(&self, until: Instant) {
+        let mut state = self.state.lock();
+        state.deadline = state.deadline.max(until + self.timeout);
+    }
+
+    pub(super) async fn stalled(&self) {
+        while let deadline = { self.state.lock().deadline }
+            && deadline > Instant::now()
+        {
+            sleep_until(deadline).await;
+        }
+    }
+}
+
+fn deadline(now: Instant, timeout: Duration, unseen: u64) -> Instant {
+    now + timeout.mul_f64(1.0 + unseen as f64 / BYTES_PER_TIMEOUT)
+}

@@ -1,0 +1,162 @@
+//! Lists or sizes one location, with the transfer's parallel scan.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use sealift_core::{Entry, Error, Key, KeyRange, Kind, Result, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::backlog::{Backlog, Order};
+use crate::flow::{Flow, Side};
+use crate::scan::{Consumer, Cursor, Pairs, Scan, Shard, SinkScope};
+use crate::select::Selection;
+use crate::source::{check_empty_root, single_object};
+use crate::{Filters, Options, Resources};
+
+/// Pages that are shown as they come, before the rest is listed in parallel and sorted. Whoever
+/// wants only a first look gets it at once.
+const STREAMED_PAGES: usize = 5;
+
+/// Files, links and objects. Real folders and special files are left out.
+pub struct Inventory {
+    side: Side,
+    selection: Arc<Selection>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub objects: u64,
+    pub bytes: u64,
+    /// Objects of 0 bytes, other than folder markers.
+    pub empty_objects: u64,
+}
+
+impl Inventory {
+    pub fn new(store: Arc<dyn Store>, filters: &Filters, resources: &Resources) -> Result<Self> {
+        let flow = Flow::new(resources, &Options::default());
+        let side = Side::new(store, flow, CancellationToken::new());
+        Ok(Self { side, selection: Arc::new(Selection::new(filters)?) })
+    }
+
+    pub async fn totals(&self) -> Result<Totals> {
+        let totals = Arc::new(Mutex::new(Totals::default()));
+        let shared = totals.clone();
+        let add = move |entries: Vec<Entry>| {
+            let mut totals = shared.lock();
+            for entry in entries {
+                totals.objects += 1;
+                totals.bytes = totals.bytes.saturating_add(entry.size);
+                totals.empty_objects += u64::from(entry.size == 0 && !entry.key.names_folder());
+            }
+            Ok(())
+        };
+        let rest = self.begin(1, &add).await?;
+        self.scan(rest, Arc::new(add)).await?;
+        Ok(*totals.lock())
+    }
+
+    /// Gives `show` every entry, in the order of their keys, with its size and time.
+    pub async fn list(&self, mut show: impl FnMut(Vec<Entry>) -> Result<()>) -> Result<()> {
+        let rest = self.begin(STREAMED_PAGES, &mut show).await?;
+        let backlog = Arc::new(Backlog::new(Order::ByKey));
+        let shared = backlog.clone();
+        let put_aside = move |entries: Vec<Entry>| {
+            entries.iter().try_for_each(|entry| {
+                let value =
+                    [entry.size.to_le_bytes(), entry.modified.as_microsecond().to_le_bytes()];
+                shared.push(&entry.key, value.as_flattened())
+            })
+        };
+        let scanned = self.scan(rest, Arc::new(put_aside)).await;
+        let decode = |key, value: &[u8]| {
+            let ([size, modified], _) = value.as_chunks() else { return Entry::default() };
+            let modified =
+                Timestamp::from_microsecond(i64::from_le_bytes(*modified)).unwrap_or_default();
+            Entry { key, size: u64::from_le_bytes(*size), modified, ..Entry::default() }
+        };
+        let mut batches = backlog.drain().await?;
+        while let Some(entries) = batches.next(decode)? {
+            show(entries)?;
+        }
+        scanned
+    }
+
+    /// Lists the first pages one by one, and returns the cursors over what is left.
+    async fn begin(
+        &self,
+        pages: usize,
+        mut take: impl FnMut(Vec<Entry>) -> Result<()>,
+    ) -> Result<Vec<(KeyRange, Cursor)>> {
+        if let Some((_, entry)) = single_object(&self.side).await? {
+            take(selected(&self.selection, [entry])?)?;
+            return Ok(Vec::new());
+        }
+        let cursor = |range: &KeyRange| (range.clone(), Cursor::new(&self.side, range.clone()));
+        let mut cursors: Vec<_> = self.selection.ranges().iter().map(cursor).collect();
+        if let Some((range, cursor)) = cursors.first_mut() {
+            let mut is_empty = true;
+            for page in 1..=pages {
+                cursor.fill().await?;
+                is_empty &= cursor.buffer.is_empty();
+                // The last page stays in the cursor, to show the scan where to cut.
+                if page < pages {
+                    take(selected(&self.selection, cursor.take_below(None))?)?;
+                }
+            }
+            if is_empty && cursor.is_exhausted() && *range == KeyRange::default() {
+                check_empty_root(&self.side).await?;
+            }
+        }
+        Ok(cursors)
+    }
+
+    async fn scan(&self, cursors: Vec<(KeyRange, Cursor)>, take: Take) -> Result<()> {
+        let scan = Scan::new(&self.side.flow, SinkScope::SourceKeys);
+        let collector =
+            Collector { selection: self.selection.clone(), take, failure: Arc::default() };
+        for (range, source) in cursors {
+            let shard = Shard { range, source, sink: Cursor::over(&self.side, Vec::new()) };
+            scan.start(scan.lane().await, async { Some(shard) }, collector.clone());
+        }
+        scan.wait().await?;
+        collector.failure.lock().take().map_or(Ok(()), Err)
+    }
+}
+
+type Take = Arc<dyn Fn(Vec<Entry>) -> Result<()> + Send + Sync>;
+
+#[derive(Clone)]
+struct Collector {
+    selection: Arc<Selection>,
+    take: Take,
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Consumer for Collector {
+    fn fork<'a>(&self, _cut: &Key, _pending: impl Iterator<Item = &'a Entry>) -> Self {
+        self.clone()
+    }
+
+    async fn consume(&mut self, pairs: Pairs) -> Result<()> {
+        if let Some(error) = self.failure.lock().clone() {
+            return Err(error);
+        }
+        (self.take)(selected(&self.selection, pairs.into_source())?)
+    }
+
+    fn fail(&self, _key: &Key, error: Error) {
+        self.failure.lock().get_or_insert(error);
+    }
+}
+
+fn selected(selection: &Selection, entries: impl IntoIterator<Item = Entry>) -> Result<Vec<Entry>> {
+    let select = |entry: Entry| match entry.kind {
+        Kind::Unreadable(error) if !selection.excludes_name(&entry.key) => {
+            Some(Err(error.context(format_args!("cannot list \"{}\"", entry.key))))
+        }
+        Kind::Object | Kind::Symlink if selection.admits_source(&entry) => Some(Ok(entry)),
+        _ => None,
+    };
+    entries.into_iter().filter_map(select).collect()
+}

@@ -1,0 +1,338 @@
+//! Sees one key through: compare, copy, recover from a race, and record the outcome.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sealift_core::{Digest, Entry, Error, ErrorKind, Result, Version};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep_until};
+
+use crate::compare::{Comparison, compare};
+use crate::copy::{Copy, SMALL};
+use crate::delete::{self, Arrival};
+use crate::flow::{Side, Slot};
+use crate::receipts::Attestation;
+use crate::run::Run;
+use crate::{Counter, Mode, Outcome, Overwrite, folders};
+
+/// A file's timestamps tell its content apart from a later write only once they are this old:
+/// the coarsest file systems count in two seconds.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+/// Steps for one key. A source that keeps changing uses them up.
+const MOST_STEPS: u32 = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Task {
+    Copy,
+    /// Copy if different.
+    Compare,
+    /// Leave both alone if different.
+    CompareOnly,
+    /// The sink's object appeared during the run: ours after a lost reply, or someone else's.
+    CompareContested,
+    Folder,
+}
+
+pub(crate) struct Job {
+    task: Task,
+    source: Entry,
+    sink: Option<Box<Entry>>,
+    /// When the source's version was seen.
+    seen_at: Instant,
+    /// Whether it counts among the objects found to need a copy.
+    found: bool,
+}
+
+enum End {
+    Proven {
+        sink: Version,
+        attestation: Attestation,
+        digest: Option<Digest>,
+        arrival: Arrival,
+    },
+    Unproven,
+    Vanished,
+    /// There is nothing more to record.
+    Done,
+}
+
+/// The right to work on one object.
+struct Admission {
+    _ceiling: Option<OwnedSemaphorePermit>,
+    _slot: Option<Slot>,
+    _large: Option<OwnedSemaphorePermit>,
+}
+
+impl Job {
+    /// `None` if there is nothing to start, since the copy cannot or must not happen.
+    pub fn new(
+        run: &Run,
+        task: Task,
+        source: Entry,
+        sink: Option<Entry>,
+        seen_at: Instant,
+    ) -> Option<Self> {
+        let mut job = Self { task, source, sink: sink.map(Box::new), seen_at, found: false };
+        match task {
+            Task::Copy => job.plan_copy(run).unwrap_or_else(|error| {
+                job.fail(run, &error);
+                false
+            }),
+            _ => true,
+        }
+        .then_some(job)
+    }
+
+    /// Waits until there is room, and then runs in the background.
+    pub async fn start(mut self, run: &Arc<Run>) -> Result<()> {
+        let room = run.source.unless_stopped(run.job_room.clone().acquire_owned()).await?;
+        let admission = self.admission(run).await?;
+        let task_run = run.clone();
+        run.jobs.spawn(async move {
+            match self.settle(&task_run, admission).await {
+                Ok(end) => self.record(&task_run, end).await,
+                Err(error) => self.fail(&task_run, &error),
+            }
+            drop(room);
+        });
+        Ok(())
+    }
+
+    /// Counts the copy and checks that it can work. Returns whether to make it.
+    fn plan_copy(&mut self, run: &Run) -> Result<bool> {
+        self.task = Task::Copy;
+        self.count_as_found(run);
+        let Entry { key, size, .. } = &self.source;
+        run.sink.store.check_name(key)?;
+        if run.sink.is_tree() && key.names_folder() && *size > 0 {
+            return Err(ErrorKind::InvalidName.because("it holds data under a folder's name"));
+        }
+        let largest = run.sink.store.capabilities().max_object_size;
+        if *size > largest {
+            return Err(ErrorKind::TooLarge
+                .because(format!("the sink holds at most {largest} bytes an object")));
+        }
+        if run.options.dry_run {
+            run.ledger.record(key, *size, Outcome::WouldCopy);
+            if run.options.mode == Mode::Move {
+                run.ledger.record(key, *size, Outcome::WouldDeleteFromSource);
+            }
+        }
+        Ok(!run.options.dry_run)
+    }
+
+    fn count_as_found(&mut self, run: &Run) {
+        if !std::mem::replace(&mut self.found, true) {
+            run.ledger.add(Counter::FoundFromSource, self.source.size);
+        }
+    }
+
+    fn uncount(&mut self, run: &Run) {
+        if std::mem::take(&mut self.found) {
+            run.ledger.remove(Counter::FoundFromSource, self.source.size);
+        }
+    }
+
+    async fn admission(&self, run: &Run) -> Result<Admission> {
+        let flow = &run.flow;
+        let wait = async {
+            // A move deletes by version, so the version must stand for the bytes that were read.
+            if run.options.mode == Mode::Move && self.task != Task::Folder {
+                sleep_until_settled(&run.source, &self.source, self.seen_at).await;
+            }
+            let gate = if self.task == Task::Copy { &flow.transfers } else { &flow.checkers };
+            let (_ceiling, slot) = (gate.enter().await, flow.objects.acquire().await);
+            match self.source.size > SMALL {
+                true => Admission {
+                    _ceiling,
+                    _slot: None,
+                    _large: flow.large_objects.clone().acquire_owned().await.ok(),
+                },
+                false => Admission { _ceiling, _slot: Some(slot), _large: None },
+            }
+        };
+        run.source.unless_stopped(wait).await
+    }
+
+    /// Its larger futures are boxed, so that thousands of jobs can wait for a commit cheaply.
+    async fn settle(&mut self, run: &Run, mut admission: Admission) -> Result<End> {
+        let mut steps = 0;
+        loop {
+            steps += 1;
+            let step = match self.task {
+                Task::Copy => self.copy(run, admission).await,
+                Task::Folder => {
+                    Box::pin(folders::create(run, &self.source, self.sink.is_some(), admission))
+                        .await
+                        .map(|()| Some(End::Done))
+                }
+                _ => Box::pin(self.compare(run, admission)).await,
+            };
+            let raced = |error: &Error| {
+                matches!(error.kind, ErrorKind::Changed | ErrorKind::NotFound | ErrorKind::Conflict)
+            };
+            let end = match step {
+                Err(error) if raced(&error) && steps < MOST_STEPS => {
+                    Box::pin(self.look_again(run, error)).await?
+                }
+                Ok(None) if steps >= MOST_STEPS => {
+                    return Err(ErrorKind::Corrupt.because("two reads of the source never agreed"));
+                }
+                step => step?,
+            };
+            if let Some(end) = end {
+                return Ok(end);
+            }
+            admission = Box::pin(self.admission(run)).await?;
+        }
+    }
+
+    async fn copy(&mut self, run: &Run, admission: Admission) -> Result<Option<End>> {
+        let settled = time_to_settle(&run.source, &self.source, self.seen_at).is_zero();
+        let copy = Copy { run, entry: &self.source, replaces: self.sink.as_deref() };
+        let sent = Box::pin(copy.send()).await?;
+        drop(admission);
+        let written = sent.commit.await?;
+        if !sent.verified && run.options.mode == Mode::Move {
+            // Only a second read can prove what no checksum did.
+            let (key, size) = (self.source.key.clone(), self.source.size);
+            self.sink =
+                Some(Box::new(Entry { key, size, version: written.version, ..Entry::default() }));
+            self.task = Task::Compare;
+            return Ok(None);
+        }
+        let attestation = match (settled, sent.verified) {
+            (false, _) => Attestation::WrittenFromUnsettled,
+            (true, true) => Attestation::Copied,
+            (true, false) => Attestation::CopiedUnverified,
+        };
+        Ok(Some(End::Proven {
+            sink: written.version,
+            attestation,
+            digest: sent.digest,
+            arrival: Arrival::Written,
+        }))
+    }
+
+    async fn compare(&mut self, run: &Run, _admission: Admission) -> Result<Option<End>> {
+        if let Some(sink) = self.sink.as_deref().filter(|sink| sink.size == self.source.size) {
+            let settled = time_to_settle(&run.source, &self.source, self.seen_at).is_zero()
+                && time_to_settle(&run.sink, sink, Instant::now()).is_zero();
+            if let Comparison::Equal(digest) = compare(run, &self.source, sink).await? {
+                let attestation =
+                    if settled { Attestation::Matched } else { Attestation::WrittenFromUnsettled };
+                return Ok(Some(End::Proven {
+                    sink: sink.version.clone(),
+                    attestation,
+                    digest,
+                    arrival: Arrival::Found,
+                }));
+            }
+        }
+        match self.task {
+            Task::CompareOnly => Ok(Some(End::Unproven)),
+            Task::CompareContested if run.options.overwrite == Overwrite::Never => {
+                Ok(Some(End::Unproven))
+            }
+            Task::CompareContested => {
+                self.fail(
+                    run,
+                    &ErrorKind::Conflict
+                        .because("something else wrote it in the sink during the run"),
+                );
+                Ok(Some(End::Done))
+            }
+            _ => Ok((!self.plan_copy(run)?).then_some(End::Done)),
+        }
+    }
+
+    /// One side is no longer what was seen: finds out which, and what to do next.
+    async fn look_again(&mut self, run: &Run, error: Error) -> Result<Option<End>> {
+        let key = self.source.key.clone();
+        if error.kind != ErrorKind::Conflict {
+            let Some(head) = run.source.stat(&key).await? else { return Ok(Some(End::Vanished)) };
+            if head.entry.kind != self.source.kind {
+                return Err(ErrorKind::Changed.because("it became another kind of file"));
+            }
+            if head.entry.version != self.source.version {
+                self.uncount(run);
+                (self.source, self.seen_at) = (head.entry, Instant::now());
+                return Ok((self.task == Task::Copy && !self.plan_copy(run)?).then_some(End::Done));
+            }
+        }
+        let now = run.sink.stat(&key).await?.map(|head| Box::new(head.entry));
+        let unchanged =
+            now.as_ref().map(|now| &now.version) == self.sink.as_ref().map(|seen| &seen.version);
+        self.sink = now;
+        match self.task {
+            Task::Folder => {}
+            _ if unchanged => {}
+            _ if self.sink.is_none() => return Ok((!self.plan_copy(run)?).then_some(End::Done)),
+            Task::CompareOnly => {}
+            _ => self.task = Task::CompareContested,
+        }
+        Ok(None)
+    }
+
+    async fn record(&mut self, run: &Run, end: End) {
+        match end {
+            End::Proven { sink, attestation, digest, arrival } => {
+                let outcome = if self.found { Outcome::Copied } else { Outcome::Skipped };
+                run.ledger.record(&self.source.key, self.source.size, outcome);
+                if attestation == Attestation::CopiedUnverified {
+                    run.ledger.add(Counter::Unverified, self.source.size);
+                }
+                run.attest(&self.source, &sink, attestation, digest).await;
+                delete::depart(run, &self.source, arrival).await;
+            }
+            End::Unproven => {
+                self.uncount(run);
+                skip_unproven(run, &self.source);
+            }
+            End::Vanished => {
+                self.uncount(run);
+                run.ledger.record(&self.source.key, self.source.size, Outcome::Vanished);
+            }
+            End::Done => {}
+        }
+    }
+
+    fn fail(&mut self, run: &Run, error: &Error) {
+        let in_the_way = error.kind == ErrorKind::NameClash && run.may_defer.load(Relaxed);
+        if in_the_way && run.blocked.push(&self.source.key, &[]).is_ok() {
+            return self.uncount(run);
+        }
+        if error.kind != ErrorKind::Cancelled {
+            self.count_as_found(run);
+        }
+        run.fail(&self.source.key, self.source.size, Outcome::Failed, error);
+    }
+}
+
+pub(crate) fn skip_unproven(run: &Run, source: &Entry) {
+    run.ledger.record(&source.key, source.size, Outcome::Skipped);
+    run.ledger.add(Counter::Unproven, source.size);
+    if run.options.mode == Mode::Move {
+        run.ledger.record(&source.key, source.size, Outcome::KeptInSource);
+    }
+}
+
+/// Zero once the version is old enough by its timestamp, or has been known to us for that long.
+fn time_to_settle(side: &Side, entry: &Entry, seen_at: Instant) -> Duration {
+    if !side.is_local() {
+        return Duration::ZERO;
+    }
+    let age =
+        Duration::try_from(Timestamp::now().duration_since(entry.changed)).unwrap_or_default();
+    SETTLING_TIME.saturating_sub(age.max(seen_at.elapsed()))
+}
+
+async fn sleep_until_settled(side: &Side, entry: &Entry, seen_at: Instant) {
+    while let wait = time_to_settle(side, entry, seen_at)
+        && !wait.is_zero()
+    {
+        sleep_until(Instant::now() + wait).await;
+    }
+}

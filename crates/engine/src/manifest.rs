@@ -1,0 +1,135 @@
+//! Reads a manifest: a CSV file without a header, whose first column names objects.
+
+use std::cell::Cell;
+use std::io::{self, Read, Seek, Write};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use sealift_core::{ErrorKind, Layout, Result};
+
+use crate::backlog::{Backlog, Batches, Order};
+use crate::flow::Side;
+use crate::source::single_object;
+
+const STRETCH: u64 = 16 << 20;
+const LONGEST_ROW: usize = 64 << 10;
+
+/// The manifest's names, sorted, each once. Nothing is transferred unless all of it is well formed.
+pub(crate) async fn read(manifest: &Side, source: Layout) -> Result<Batches> {
+    let name = manifest.store.name().to_owned();
+    let (side, entry) = single_object(manifest).await?.ok_or_else(|| {
+        ErrorKind::InvalidInput
+            .because(format!("the manifest {name} is not a file or an object that can be read"))
+    })?;
+    let load = async {
+        let mut copy = tempfile::tempfile()?;
+        for start in (0..entry.size).step_by(STRETCH as usize) {
+            copy.write_all(&side.fetch(&entry, start..entry.size.min(start + STRETCH)).await?)?;
+        }
+        copy.rewind()?;
+        let parsing = tokio::task::spawn_blocking(move || parse(copy, source));
+        parsing.await.map_err(io::Error::from)??.drain().await
+    };
+    load.await.map_err(|error| error.context(format_args!("manifest {name}")))
+}
+
+fn parse(file: impl Read, source: Layout) -> Result<Backlog> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let row_len = Cell::new(0);
+    let mut rows = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(RowLimit { text, row_len: &row_len });
+    let (names, mut row) = (Backlog::new(Order::ByKey), csv::ByteRecord::new());
+    let mut has_generations = false;
+    loop {
+        let line = rows.position().line();
+        let invalid = |problem: &dyn std::fmt::Display| {
+            ErrorKind::InvalidInput.because(format!("line {line}: {problem}"))
+        };
+        if !rows.read_byte_record(&mut row).map_err(|error| invalid(&error))? {
+            break;
+        }
+        row_len.set(0);
+        let is_blank = |field: &[u8]| field.trim_ascii().is_empty();
+        let mut others = row.iter().skip(1).filter(|field| !is_blank(field)).peekable();
+        if is_blank(&row[0]) {
+            match others.peek() {
+                None => continue,
+                Some(_) => return Err(invalid(&"the first column must hold the object's name")),
+            }
+        }
+        has_generations |= others.peek().is_some();
+        if !others.all(|field| field.trim_ascii().iter().all(u8::is_ascii_digit)) {
+            return Err(invalid(
+                &"only a generation number may follow the name; remove any header row, and put a name with a comma in double quotes",
+            ));
+        }
+        // `find` writes paths this way, and no file can have such a name.
+        let name = row[0].strip_prefix(b"./").filter(|_| source == Layout::Tree).unwrap_or(&row[0]);
+        names.push(name, &[])?;
+    }
+    if has_generations {
+        tracing::warn!(
+            "this source has no generations, so only the manifest's first column is used"
+        );
+    }
+    Ok(names)
+}
+
+/// Keeps an unclosed quote from pulling the rest of the file into memory.
+struct RowLimit<'a, R> {
+    text: R,
+    row_len: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for RowLimit<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.row_len.get() > LONGEST_ROW {
+            return Err(io::Error::other(
+                "the row is over 64 KiB long; look for an unclosed quote",
+            ));
+        }
+        let len = self.text.read(buffer)?;
+        let content = buffer[..len].iter().filter(|byte| !matches!(byte, b'\r' | b'\n')).count();
+        self.row_len.set(self.row_len.get() + content);
+        Ok(len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn names(csv: &[u8]) -> Result<Vec<String>> {
+        let keys = parse(csv, Layout::Tree)?.drain().await?.next_keys()?.unwrap_or_default();
+        Ok(keys.iter().map(ToString::to_string).collect())
+    }
+
+    #[tokio::test]
+    async fn a_manifest_means_the_same_however_it_was_saved() {
+        let utf16: Vec<_> =
+            "\u{feff}z é\r\n\"a,b\"\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let forms = [
+            "z é\n\"a,b\"\n".as_bytes(),
+            "\u{feff}z é,\r\n\r\n,\r\n  \r\n\"a,b\",".as_bytes(),
+            "./z é\r\"a,b\",1664826685911832\rz é".as_bytes(),
+            &utf16,
+        ];
+        for form in forms {
+            assert_eq!(names(form).await.unwrap(), ["a,b", "z é"]);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_ambiguous_row_is_refused_with_its_line() {
+        let unclosed = format!("ok\n\"{}", "name\n".repeat(50_000));
+        for (csv, cause) in [
+            ("ok\na,b.txt\n", "double quotes"),
+            ("ok\n,7\n", "first column"),
+            (&unclosed, "unclosed"),
+        ] {
+            let error = names(csv.as_bytes()).await.unwrap_err().message;
+            assert!(error.starts_with("line 2: ") && error.contains(cause), "{error}");
+        }
+    }
+}

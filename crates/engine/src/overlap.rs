@@ -1,0 +1,97 @@
+//! Makes sure that source and sink are two places.
+
+use sealift_core::{Deletion, ErrorKind, Key, Nesting, Result, Store};
+use tokio::sync::OnceCell;
+
+use crate::flow::Side;
+use crate::run::Run;
+use crate::{Mode, Stop};
+
+pub(crate) fn refusal(source: &dyn Store, sink: &dyn Store, nesting: &Nesting) -> Stop {
+    let relation = match nesting {
+        Nesting::Same => "is the same place as",
+        Nesting::Contains(_) => "contains",
+        Nesting::Within(_) => "lies inside",
+    };
+    let (source, sink) = (source.name(), sink.name());
+    Stop::Refused(format!(
+        "the source {source} {relation} the sink {sink}; choose a sink that does not overlap it"
+    ))
+}
+
+/// Finds out, by writing an empty object, whether two names lead to one store.
+///
+/// It is written only when a wrong guess is about to do harm, so a run with nothing to do still
+/// writes nothing.
+#[derive(Default)]
+pub(crate) struct AliasProbe {
+    /// Set if one root would lie inside the other, were the two systems one.
+    nested: Option<Nesting>,
+    nested_checked: OnceCell<()>,
+    same_checked: OnceCell<()>,
+}
+
+impl AliasProbe {
+    pub fn new(source: &dyn Store, sink: &dyn Store) -> Self {
+        let nested = source.place().nesting_if_aliased(sink.place());
+        Self { nested: nested.filter(|nesting| *nesting != Nesting::Same), ..Self::default() }
+    }
+
+    /// Before any write or delete: a copy into itself never ends, and a mirror eats its source.
+    pub async fn before_change(&self, run: &Run) -> Result<()> {
+        match &self.nested {
+            Some(nesting) => check_once(&self.nested_checked, run, nesting).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Before a key that both sides have is handled: a move would delete the only copy.
+    pub async fn before_shared_key(&self, run: &Run) -> Result<()> {
+        if run.options.mode != Mode::Move {
+            return Ok(());
+        }
+        self.before_change(run).await?;
+        check_once(&self.same_checked, run, &Nesting::Same).await
+    }
+}
+
+async fn check_once(checked: &OnceCell<()>, run: &Run, nesting: &Nesting) -> Result<()> {
+    if run.options.dry_run || checked.initialized() {
+        return Ok(());
+    }
+    let check = || async {
+        if !run.cancel.is_cancelled() {
+            match Box::pin(source_sees_probe(run, nesting)).await {
+                Ok(false) => return Ok(()),
+                Ok(true) => run.halt(refusal(&*run.source.store, &*run.sink.store, nesting)),
+                Err(error) => run.halt(
+                    error.context("cannot test whether source and sink are one store").into(),
+                ),
+            }
+        }
+        Err(ErrorKind::Cancelled.because("the run was stopped"))
+    };
+    checked.get_or_try_init(check).await.copied()
+}
+
+async fn source_sees_probe(run: &Run, nesting: &Nesting) -> Result<bool> {
+    let name = Key::from(format!(".sealift-probe-{:016x}", fastrand::u64(..)));
+    let (in_source, in_sink) = match nesting {
+        Nesting::Same => (name.clone(), name),
+        Nesting::Contains(sink) => (sink.join(&name), name),
+        Nesting::Within(source) => (name.clone(), source.join(&name)),
+    };
+    let sink = Side::for_chores(run.sink.store.clone(), run.flow.clone());
+    let version = sink.create(&in_sink, bytes::Bytes::new()).await?;
+    let seen = run.source.stat(&in_source).await;
+    let probe = [Deletion { key: in_sink, version }];
+    let deleted = sink
+        .call(|| async { sink.store.delete(&probe).await?.into_iter().collect::<Result<()>>() });
+    if let Err(error) = deleted.await {
+        tracing::warn!(
+            "cannot delete the empty object \"{}\" from the sink: {error}",
+            probe[0].key
+        );
+    }
+    Ok(seen?.is_some())
+}

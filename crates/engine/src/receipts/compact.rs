@@ -1,0 +1,84 @@
+//! Merges segments, so that a lookup has few to ask.
+
+use std::sync::Arc;
+
+use sealift_core::{ErrorKind, Key, Result};
+
+use super::Attestation;
+use super::segment::{Segment, SegmentCursor, SegmentWriter};
+use crate::state::State;
+
+const SEGMENTS_PER_MERGE: usize = 12;
+
+/// Where in the segments' sizes, oldest first, a merge of all newer ones should begin.
+///
+/// A segment joins in only when the newer ones add up to half of it, so a receipt is rewritten a
+/// logarithmic number of times.
+pub(super) fn merge_start(sizes: &[u64]) -> Option<usize> {
+    let starts = 0..(sizes.len() + 1).saturating_sub(SEGMENTS_PER_MERGE);
+    starts.into_iter().find(|&start| sizes[start] <= 2 * sizes[start + 1..].iter().sum::<u64>())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Removals {
+    Keep,
+    /// No older segment is left whose receipts they would hide.
+    Drop,
+}
+
+/// Writes the newest receipt of each key in `segments`, oldest first, and then deletes them.
+pub(super) async fn merge(
+    state: &State,
+    segments: &[Arc<Segment>],
+    removals: Removals,
+) -> Result<Segment> {
+    let mut writer = SegmentWriter::new(state, segments.last().map_or(0, |newest| newest.time));
+    let mut cursors: Vec<_> = segments.iter().rev().cloned().map(SegmentCursor::new).collect();
+    for cursor in &mut cursors {
+        cursor.seek(state, b"").await;
+    }
+    while let Some(key) = cursors.iter().filter_map(SegmentCursor::key).min().map(Key::copy_from) {
+        let mut newest = None;
+        for cursor in cursors.iter_mut().filter(|cursor| cursor.key() == Some(&key)) {
+            if let Some(block) = cursor.block() {
+                newest = newest.or_else(|| block.receipt(key.clone()));
+                block.advance();
+            }
+            if !cursor.seek_nearby(&key) {
+                cursor.seek(state, &key).await;
+            }
+        }
+        let kept = newest
+            .filter(|it| removals == Removals::Keep || it.attestation != Attestation::Removed);
+        if let Some(receipt) = kept {
+            writer.push(&receipt).await?;
+        }
+    }
+    let merged = writer.finish().await?;
+    if cursors.iter().any(|cursor| cursor.missed_some) {
+        return Err(ErrorKind::Other.because("some could not be read"));
+    }
+    let pieces = segments.iter().flat_map(|segment| &segment.pieces);
+    state.delete(pieces.map(|piece| &piece.file)).await?;
+    Ok(merged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn segments_stay_few_and_are_seldom_rewritten() {
+        let (mut sizes, mut rewritten) = (Vec::new(), 0);
+        for flush in 0..10_000u64 {
+            sizes.push(90 + flush % 21);
+            if let Some(start) = merge_start(&sizes) {
+                let merged = sizes.drain(start..).sum();
+                sizes.push(merged);
+                rewritten += merged;
+            }
+            assert!(sizes.len() <= 20, "{sizes:?}");
+        }
+        assert!(rewritten < 12 * sizes.iter().sum::<u64>(), "{rewritten}");
+    }
+}

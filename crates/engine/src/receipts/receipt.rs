@@ -1,0 +1,87 @@
+//! One receipt.
+
+use sealift_core::{Digest, Entry, Key, Version};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::Preserve;
+
+/// Says how one version of a source object relates to one version in the sink.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Receipt {
+    pub key: Key,
+    pub size: u64,
+    /// Hashes of the versions. The source's is seeded with the attributes that were preserved.
+    pub source: u64,
+    pub sink: u64,
+    pub attestation: Attestation,
+    pub digest: Option<Digest>,
+}
+
+/// The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Attestation {
+    Copied = 1,
+    Matched = 2,
+    /// Copied from a source that held no checksum.
+    CopiedUnverified = 3,
+    /// The sink's version is ours, but the source file was too fresh for its timestamps to
+    /// identify its content.
+    WrittenFromUnsettled = 4,
+    /// Deleted from the sink: hides older receipts until a compaction drops them all.
+    Removed = 5,
+}
+
+impl Attestation {
+    pub const ALL: [Self; 5] = [
+        Self::Copied,
+        Self::Matched,
+        Self::CopiedUnverified,
+        Self::WrittenFromUnsettled,
+        Self::Removed,
+    ];
+}
+
+impl Receipt {
+    pub fn new(
+        source: &Entry,
+        sink: &Version,
+        attestation: Attestation,
+        digest: Option<Digest>,
+        preserve: Preserve,
+    ) -> Self {
+        Self {
+            // A listed key may share its allocation with its whole page.
+            key: Key::copy_from(&source.key),
+            size: source.size,
+            source: hash_source(source, preserve),
+            sink: hash(sink, 0),
+            attestation,
+            digest,
+        }
+    }
+
+    pub fn removal(key: Key) -> Self {
+        Self { key, size: 0, source: 0, sink: 0, attestation: Attestation::Removed, digest: None }
+    }
+
+    /// What the receipt says about exactly these two versions.
+    pub fn attests(&self, source: &Entry, sink: &Entry, preserve: Preserve) -> Option<Attestation> {
+        (self.covers_sink(sink) && self.source == hash_source(source, preserve))
+            .then_some(self.attestation)
+    }
+
+    /// Whether this version in the sink came from, or once matched, the source.
+    pub fn covers_sink(&self, sink: &Entry) -> bool {
+        self.size == sink.size && self.sink == hash(&sink.version, 0)
+    }
+}
+
+fn hash_source(source: &Entry, Preserve { mode, uid, gid, symlink }: Preserve) -> u64 {
+    let seed =
+        [symlink, gid, uid, mode].into_iter().fold(0, |seed, bit| seed << 1 | u64::from(bit));
+    hash(&source.version, seed)
+}
+
+fn hash(version: &Version, seed: u64) -> u64 {
+    xxh3_64_with_seed(version.as_bytes(), seed)
+}

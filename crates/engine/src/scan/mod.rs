@@ -1,0 +1,247 @@
+//! Lists key ranges in parallel, on both sides, and pairs their entries.
+//!
+//! A page takes a tenth of a second and the next needs its last key, so speed comes from listing
+//! many ranges at once. A range whose page comes back truncated gives pieces to idle lanes.
+
+mod coverage;
+mod cursor;
+mod pair;
+mod split;
+
+use std::sync::Arc;
+
+use coverage::Coverage;
+pub(crate) use cursor::Cursor;
+pub(crate) use pair::{Pair, Pairs};
+use parking_lot::Mutex;
+use sealift_core::{Entry, Error, Key, KeyRange, Result};
+use split::Splitter;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::flow::{Flow, Reservation, Tasks};
+
+/// Pages on both sides, their entries, and the blocks of receipts that go with them.
+const MEMORY_PER_LANE: u64 = 1 << 20;
+const MOST_CUTS_AT_ONCE: usize = 24;
+
+/// Takes the pairs of one key range, in order.
+pub(crate) trait Consumer: Send + Sized + 'static {
+    /// A consumer for the keys from `cut` on. `pending` are the source's entries below it that
+    /// this one has not been given yet.
+    fn fork<'a>(&self, cut: &Key, pending: impl Iterator<Item = &'a Entry>) -> Self;
+
+    fn consume(&mut self, pairs: Pairs) -> impl Future<Output = Result<()>> + Send;
+
+    /// The range could not be finished, from about `key` on.
+    fn fail(&self, key: &Key, error: Error);
+}
+
+/// How much of the sink matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SinkScope {
+    Everything,
+    /// Only keys that the source has. The stretches between them are jumped over.
+    SourceKeys,
+}
+
+pub(crate) struct Shard {
+    pub range: KeyRange,
+    pub source: Cursor,
+    pub sink: Cursor,
+}
+
+pub(crate) struct Scan {
+    flow: Arc<Flow>,
+    scope: SinkScope,
+    lanes: Arc<Semaphore>,
+    tasks: Tasks,
+    splitting: Mutex<Splitting>,
+    coverage: Mutex<Coverage>,
+}
+
+/// The right to list one range.
+pub(crate) struct Lane {
+    _permit: Option<OwnedSemaphorePermit>,
+    _memory: Reservation,
+}
+
+#[derive(Default)]
+struct Splitting {
+    splitter: Splitter,
+    truncated_pages: usize,
+    cuts_made: usize,
+}
+
+impl Splitting {
+    /// Each cut may cost a page, and pages cost money: allow a head start, then a share.
+    fn allowance(&self) -> usize {
+        let earned = (12 * self.truncated_pages).min(96) + self.truncated_pages / 3;
+        earned.saturating_sub(self.cuts_made)
+    }
+}
+
+impl Scan {
+    pub fn new(flow: &Arc<Flow>, scope: SinkScope) -> Arc<Self> {
+        let lanes = flow.lanes.min(flow.checkers.ceiling().unwrap_or(usize::MAX));
+        Arc::new(Self {
+            flow: flow.clone(),
+            scope,
+            lanes: Arc::new(Semaphore::new(lanes)),
+            tasks: Tasks::default(),
+            splitting: Mutex::default(),
+            coverage: Mutex::default(),
+        })
+    }
+
+    pub async fn lane(&self) -> Lane {
+        let _permit = self.lanes.clone().acquire_owned().await.ok();
+        Lane { _permit, _memory: self.flow.memory.reserve_for_listing(MEMORY_PER_LANE).await }
+    }
+
+    fn idle_lane(&self) -> Option<Lane> {
+        let _permit = Some(self.lanes.clone().try_acquire_owned().ok()?);
+        Some(Lane { _permit, _memory: self.flow.memory.try_reserve_for_listing(MEMORY_PER_LANE)? })
+    }
+
+    /// Runs a shard in the background, once `shard` has made it.
+    pub fn start<C: Consumer>(
+        self: &Arc<Self>,
+        lane: Lane,
+        shard: impl Future<Output = Option<Shard>> + Send + 'static,
+        consumer: C,
+    ) {
+        let scan = self.clone();
+        self.tasks.spawn(async move {
+            if let Some(shard) = shard.await {
+                scan.run(shard, None, consumer).await;
+            }
+            drop(lane);
+        });
+    }
+
+    pub async fn wait(&self) -> Result<()> {
+        self.tasks.wait().await
+    }
+
+    /// Whether the finished shards leave no gap in `ranges`.
+    pub fn covers(&self, ranges: &[KeyRange]) -> bool {
+        let coverage = self.coverage.lock();
+        ranges.iter().all(|range| coverage.covers(range))
+    }
+
+    /// `witness` is a real key below the shard: where the next one parts from it is worth knowing.
+    async fn run<C: Consumer>(
+        self: Arc<Self>,
+        mut shard: Shard,
+        mut witness: Option<Key>,
+        mut consumer: C,
+    ) {
+        while !self.is_finished(&shard) {
+            let round = async {
+                self.fill(&mut shard).await?;
+                if let (Some(witness), Some(first)) =
+                    (witness.take(), self.leader(&shard).buffer.front())
+                {
+                    self.splitting.lock().splitter.learn(&witness, &first.key);
+                }
+                self.share(&mut shard, &consumer);
+                let bound =
+                    shard.source.frontier().into_iter().chain(shard.sink.frontier()).min().cloned();
+                let source = shard.source.take_below(bound.as_ref());
+                let sink = shard.sink.take_below(bound.as_ref());
+                consumer.consume(Pairs { source, sink }).await
+            };
+            if let Err(error) = round.await {
+                let reached =
+                    shard.source.frontier().into_iter().chain(shard.sink.frontier()).min();
+                return consumer.fail(reached.unwrap_or(&shard.range.start), error);
+            }
+        }
+        self.coverage.lock().add(shard.range);
+    }
+
+    fn is_finished(&self, shard: &Shard) -> bool {
+        shard.source.is_exhausted()
+            && (self.scope == SinkScope::SourceKeys || shard.sink.is_exhausted())
+    }
+
+    async fn fill(&self, Shard { source, sink, .. }: &mut Shard) -> Result<()> {
+        if self.scope == SinkScope::Everything {
+            return tokio::try_join!(source.fill(), sink.fill()).map(drop);
+        }
+        if sink.is_local() {
+            // Lookups are cheap here, and spare us reading a huge folder for a few of its names.
+            source.fill().await?;
+            let wanted = sink.aim_at(source.buffer.iter().map(|entry| &entry.key));
+            return if wanted { sink.fill().await } else { Ok(()) };
+        }
+        sink.aim_at(source.buffer.iter().map(|entry| &entry.key));
+        tokio::try_join!(source.fill(), sink.fill()).map(drop)
+    }
+
+    /// The side whose keys decide how much work is left.
+    fn leader<'a>(&self, shard: &'a Shard) -> &'a Cursor {
+        let sink_is_behind = (shard.sink.frontier())
+            .is_some_and(|sink| shard.source.frontier().is_none_or(|source| sink < source));
+        if self.scope == SinkScope::Everything && sink_is_behind {
+            &shard.sink
+        } else {
+            &shard.source
+        }
+    }
+
+    /// Gives pieces of the shard's rest to idle lanes.
+    fn share<C: Consumer>(self: &Arc<Self>, shard: &mut Shard, consumer: &C) {
+        let cuts = self.cuts(shard);
+        let lanes: Vec<_> = cuts.iter().map_while(|_| self.idle_lane()).collect();
+        let witness = self.leader(shard).buffer.back().map(|entry| entry.key.clone());
+        for (cut, lane) in cuts.into_iter().zip(lanes).rev() {
+            let (source, sink) = (shard.source.split_off(&cut), shard.sink.split_off(&cut));
+            let consumer = consumer.fork(&cut, shard.source.buffer.iter());
+            let range = KeyRange { start: cut.clone(), end: shard.range.end.replace(cut) };
+            let run = self.clone().run(Shard { range, source, sink }, witness.clone(), consumer);
+            self.tasks.spawn(async move {
+                run.await;
+                drop(lane);
+            });
+        }
+    }
+
+    fn cuts(&self, shard: &Shard) -> Vec<Key> {
+        let leader = self.leader(shard);
+        let lagging_sink = shard.sink.frontier().filter(|sink| {
+            leader.frontier().is_none() && leader.count_below(sink) < leader.buffer.len()
+        });
+        if leader.frontier().is_none() && lagging_sink.is_none() {
+            return Vec::new();
+        }
+        let mut splitting = self.splitting.lock();
+        splitting.truncated_pages += 1;
+        let idle = self.lanes.available_permits();
+        if idle == 0
+            && self.flow.checkers.ceiling().is_some_and(|ceiling| ceiling < self.flow.lanes)
+        {
+            self.flow.checkers.note_reached();
+        }
+        let most = splitting.allowance().min(idle).min(MOST_CUTS_AT_ONCE);
+        let keys = leader.buffer.iter().map(|entry| &entry.key);
+        let cuts = match lagging_sink {
+            _ if most == 0 => Vec::new(),
+            // The source is listed, and its keys lie among many more of the sink's: cut at those.
+            Some(sink) => match leader.count_below(sink) {
+                0..12 => Vec::new(),
+                per_page => {
+                    let step = (3 * per_page).max(keys.len() / (most + 1) + 1);
+                    keys.step_by(step).skip(1).cloned().collect()
+                }
+            },
+            None => {
+                let page: Vec<_> =
+                    keys.skip(leader.buffer.len().saturating_sub(leader.page_len)).collect();
+                splitting.splitter.cuts(&page, shard.range.end.as_ref(), most)
+            }
+        };
+        splitting.cuts_made += cuts.len();
+        cuts
+    }
+}

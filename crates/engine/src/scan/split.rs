@@ -1,0 +1,160 @@
+//! Guesses where to cut the unlisted rest of a key range.
+//!
+//! Keys are read as numbers whose digits are the positions at which listed keys were seen to
+//! branch. Text that never varies, such as a long shared prefix, is then no part of the number. A
+//! page shows how many keys lie under one digit, which gives the size of the rest. A wrong guess
+//! costs one request, never a key.
+
+use std::collections::{BTreeSet, HashMap};
+
+use sealift_core::{Key, common_prefix_len};
+
+/// A cut costs up to one more page, so a piece should hold several.
+const PAGES_PER_PIECE: f64 = 2.5;
+/// How likely a symbol is to occur, at a position where others have but it has not yet.
+const UNSEEN: f64 = 0.7;
+/// Positions above the known ones that are tried at once, as a counter's next digits.
+const ESCAPES: usize = 3;
+const MOST_SHAPES: usize = 4096;
+const MOST_SYMBOLS: usize = 128;
+
+/// What all listers have learnt about how keys are built.
+#[derive(Default)]
+pub(super) struct Splitter {
+    /// The symbols at which keys branched, by the [`shape`] of the text before them.
+    branches: HashMap<u64, BTreeSet<char>>,
+}
+
+impl Splitter {
+    /// Notes where two keys part.
+    pub fn learn(&mut self, a: &[u8], b: &[u8]) {
+        let Some((before, symbols)) = branch(a, b) else { return };
+        if self.branches.len() >= MOST_SHAPES {
+            self.branches.clear();
+        }
+        let seen = self.branches.entry(shape(before)).or_default();
+        if seen.len() < MOST_SYMBOLS {
+            seen.extend(symbols);
+        }
+    }
+
+    /// At most `most` ascending cuts between the end of a full `page` and `end`.
+    pub fn cuts(&mut self, page: &[&Key], end: Option<&Key>, most: usize) -> Vec<Key> {
+        let (Some(last), Some((depth, mut child_pages))) = (page.last(), density(page)) else {
+            return Vec::new();
+        };
+        let mut alphabet = BTreeSet::new();
+        for pair in page.windows(2) {
+            if let Some((before, symbols)) = branch(pair[0], pair[1]) {
+                alphabet.extend(symbols);
+                if before.len() <= depth + 1 {
+                    self.learn(pair[0], pair[1]);
+                }
+            }
+        }
+        let text = valid_prefix(last);
+        let cut_at = |at: usize, symbol: char| Key::from(format!("{}{symbol}", &text[..at]));
+        let inside = |cut: &Key| cut > *last && end.is_none_or(|end| cut < end);
+
+        // From the deepest position up, which is from the nearest keys to the farthest.
+        let mut stretches = Vec::new();
+        let mut top = text.len();
+        for (at, current) in text.char_indices().rev().filter(|(at, _)| *at <= depth) {
+            let Some(seen) = self.branches.get(&shape(&text[..at])) else { continue };
+            let mut children = 0.0;
+            for symbol in &plausible(text, at, current, &alphabet) | seen {
+                let likelihood = if seen.contains(&symbol) { 1.0 } else { UNSEEN };
+                children += likelihood;
+                if symbol > current {
+                    stretches.push((cut_at(at, symbol), likelihood * child_pages));
+                }
+            }
+            child_pages *= children;
+            top = at;
+        }
+        stretches.retain(|(cut, _)| inside(cut));
+
+        let counts = |symbol: &char| symbol.is_ascii_digit() || alphabet.contains(symbol);
+        let above = text[..top].char_indices().rev();
+        let digits = above.clone().take_while(|(_, symbol)| counts(symbol)).count();
+        let escapes: Vec<_> = (above.take(digits.clamp(1, ESCAPES)))
+            .filter_map(|(at, symbol)| Some(cut_at(at, (symbol..=char::MAX).nth(1)?)))
+            .filter(inside)
+            .take(most.div_ceil(2))
+            .collect();
+        let mut cuts = even_cuts(stretches, most - escapes.len());
+        cuts.extend(escapes);
+        cuts
+    }
+}
+
+/// Picks from the ascending starts of `stretches`, so that the pieces hold about as many pages.
+fn even_cuts(stretches: Vec<(Key, f64)>, most: usize) -> Vec<Key> {
+    let total: f64 = stretches.iter().map(|(_, pages)| pages).sum();
+    let share = (total / (most + 1) as f64).max(PAGES_PER_PIECE);
+    let (mut piece, mut left) = (0.0, total);
+    let mut cuts = Vec::new();
+    for (cut, pages) in stretches {
+        if piece + pages / 2.0 >= share && left >= share / 2.0 && cuts.len() < most {
+            cuts.push(cut);
+            piece = 0.0;
+        }
+        piece += pages;
+        left -= pages;
+    }
+    cuts
+}
+
+/// The position at which the page's keys advance, and the pages under one symbol there.
+///
+/// Of two stretches the narrower counts, since either may straddle a carry such as `0999`, `1000`.
+fn density(page: &[&Key]) -> Option<(usize, f64)> {
+    let measure = |keys: &[&Key]| {
+        let depth = branch(keys.first()?, keys.last()?)?.0.len();
+        let advances = |pair: &&[&Key]| {
+            branch(pair[0], pair[1]).is_some_and(|(before, _)| before.len() == depth)
+        };
+        let steps = keys.windows(2).filter(advances).count().max(1);
+        Some((depth, keys.len() as f64 / page.len() as f64 / steps as f64))
+    };
+    page.rchunks((page.len() / 3).max(2))
+        .take(2)
+        .filter_map(measure)
+        .max_by_key(|(depth, _)| *depth)
+}
+
+/// The text that two keys share, and the symbols with which they go on.
+fn branch<'a>(a: &'a [u8], b: &'a [u8]) -> Option<(&'a str, impl Iterator<Item = char>)> {
+    let before = valid_prefix(&a[..common_prefix_len(a, b)]);
+    let next = |key: &[u8]| {
+        let rest = &key[before.len()..];
+        valid_prefix(&rest[..rest.len().min(4)]).chars().next()
+    };
+    Some((before, next(a).into_iter().chain([next(b)?])))
+}
+
+fn valid_prefix(bytes: &[u8]) -> &str {
+    bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+}
+
+/// Equal for texts that differ only in their letters and digits, such as `2024/01/` and `2025/12/`.
+fn shape(text: &str) -> u64 {
+    let class = |symbol: char| if symbol.is_ascii_punctuation() { u64::from(symbol) } else { 1 };
+    text.chars().fold(0, |hash, symbol| hash.wrapping_mul(0x100_0000_01b3) ^ class(symbol))
+}
+
+/// The symbols that could stand where `text` has `current`, given the page's `alphabet`.
+fn plausible(text: &str, at: usize, current: char, alphabet: &BTreeSet<char>) -> BTreeSet<char> {
+    let is_separator = |symbol: char| !symbol.is_ascii_alphanumeric();
+    let word =
+        text[..at].rsplit(is_separator).take(1).chain(text[at..].split(is_separator).take(1));
+    let in_number = word.flat_map(str::chars).all(|symbol| symbol.is_ascii_digit());
+    match current {
+        '0'..='9' if in_number => ('0'..='9').collect(),
+        _ if alphabet.contains(&current) => alphabet.clone(),
+        '0'..='9' => ('0'..='9').collect(),
+        'a'..='z' => ('a'..='z').collect(),
+        'A'..='Z' => ('A'..='Z').collect(),
+        _ => BTreeSet::from([current]),
+    }
+}

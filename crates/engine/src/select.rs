@@ -1,0 +1,218 @@
+//! Which keys a transfer looks at.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
+use jiff::Timestamp;
+use sealift_core::{Entry, ErrorKind, Key, KeyRange, Result};
+
+const MAX_PATTERNS: usize = 10_000;
+const MAX_PATTERN_LEN: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filters {
+    pub include_prefixes: Vec<Key>,
+    pub exclude_prefixes: Vec<Key>,
+    /// Matches whole keys: `*` stops at `/`, and `**` crosses it.
+    pub match_glob: Option<String>,
+    /// One without a `/` matches at any depth. A folder that matches is excluded whole.
+    pub exclude_globs: Vec<String>,
+    /// Inclusive.
+    pub modified_after: Option<Timestamp>,
+    /// Exclusive.
+    pub modified_before: Option<Timestamp>,
+}
+
+impl Filters {
+    pub(crate) fn selects_by_time(&self) -> bool {
+        self.modified_after.is_some() || self.modified_before.is_some()
+    }
+}
+
+/// Filters, compiled. Prefixes become key ranges, so that what they exclude is never listed.
+pub(crate) struct Selection {
+    /// Sorted and disjoint.
+    ranges: Vec<KeyRange>,
+    matching: Option<GlobSet>,
+    excluded: GlobSet,
+    modified_after: Option<Timestamp>,
+    modified_before: Option<Timestamp>,
+}
+
+impl Selection {
+    pub fn new(filters: &Filters) -> Result<Self> {
+        check_patterns(filters)?;
+        if let (Some(after), Some(before)) = (filters.modified_after, filters.modified_before)
+            && after >= before
+        {
+            return Err(ErrorKind::InvalidInput.because(format!(
+                "nothing can be modified after {after} and before {before}; swap the two times"
+            )));
+        }
+        let excluded = filters.exclude_globs.iter().flat_map(|glob| {
+            let name = glob.trim_end_matches('/');
+            let depth = if name.contains('/') { "" } else { "**/" };
+            let anchored = format!("{depth}{}", name.trim_start_matches('/'));
+            let itself = (name == glob).then(|| anchored.clone());
+            itself.into_iter().chain([format!("{anchored}/**")])
+        });
+        let mut selection = Self {
+            ranges: prefix_ranges(&filters.include_prefixes),
+            matching: filters.match_glob.clone().map(|glob| compile([glob])).transpose()?,
+            excluded: compile(excluded)?,
+            modified_after: filters.modified_after,
+            modified_before: filters.modified_before,
+        };
+        filters.exclude_prefixes.iter().for_each(|prefix| selection.exclude_prefix(prefix));
+        Ok(selection)
+    }
+
+    pub fn exclude_prefix(&mut self, prefix: &Key) {
+        let gap = KeyRange::with_prefix(prefix);
+        let first = self.ranges.partition_point(|range| !range.ends_after(&gap.start));
+        let end = self.ranges.partition_point(|range| gap.ends_after(&range.start));
+        if first < end {
+            let below = KeyRange { start: self.ranges[first].start.clone(), end: Some(gap.start) };
+            let above =
+                gap.end.map(|start| KeyRange { start, end: self.ranges[end - 1].end.clone() });
+            let rest = [below].into_iter().chain(above).filter(|range| !range.is_empty());
+            self.ranges.splice(first..end, rest);
+        }
+    }
+
+    pub fn ranges(&self) -> &[KeyRange] {
+        &self.ranges
+    }
+
+    pub fn in_ranges(&self, key: &Key) -> bool {
+        let at = self.ranges.partition_point(|range| !range.ends_after(key));
+        self.ranges.get(at).is_some_and(|range| range.contains(key))
+    }
+
+    /// Applies to both sides, so that a mirror never deletes what it was told to leave alone.
+    pub fn admits_name(&self, key: &Key) -> bool {
+        !self.excludes_name(key) && self.matching.as_ref().is_none_or(|set| matches(set, key))
+    }
+
+    pub fn excludes_name(&self, key: &Key) -> bool {
+        !self.excluded.is_empty() && matches(&self.excluded, key)
+    }
+
+    pub fn admits_source(&self, entry: &Entry) -> bool {
+        self.modified_after.is_none_or(|after| entry.modified >= after)
+            && self.modified_before.is_none_or(|before| entry.modified < before)
+            && self.admits_name(&entry.key)
+    }
+}
+
+fn check_patterns(filters: &Filters) -> Result<()> {
+    let prefixes = || filters.include_prefixes.iter().chain(&filters.exclude_prefixes);
+    let globs = || filters.match_glob.iter().chain(&filters.exclude_globs).map(String::as_bytes);
+    let patterns = || prefixes().map(|prefix| &**prefix).chain(globs());
+    let problem = if patterns().count() > MAX_PATTERNS {
+        format!("more than {MAX_PATTERNS} prefixes and globs; name the objects in a manifest")
+    } else if patterns().any(|pattern| pattern.is_empty() || pattern.len() > MAX_PATTERN_LEN) {
+        format!("a prefix or glob must have 1 to {MAX_PATTERN_LEN} bytes; look for a stray comma")
+    } else if let Some(prefix) = prefixes().find(|prefix| prefix.starts_with(b"/")) {
+        format!("the prefix \"{prefix}\" is relative to the source; remove its leading /")
+    } else {
+        return Ok(());
+    };
+    Err(ErrorKind::InvalidInput.because(problem))
+}
+
+fn prefix_ranges(prefixes: &[Key]) -> Vec<KeyRange> {
+    if prefixes.is_empty() {
+        return vec![KeyRange::default()];
+    }
+    let mut prefixes = prefixes.to_vec();
+    prefixes.sort_unstable();
+    prefixes.dedup_by(|longer, shorter| longer.starts_with(shorter));
+    prefixes.iter().map(KeyRange::with_prefix).collect()
+}
+
+fn compile(globs: impl IntoIterator<Item = String>) -> Result<GlobSet> {
+    let invalid = |error: globset::Error| ErrorKind::InvalidInput.because(error.to_string());
+    let mut set = GlobSetBuilder::new();
+    for glob in globs.into_iter().flat_map(|glob| spell_out_double_stars(&glob)) {
+        let mut builder = GlobBuilder::new(&glob);
+        set.add(builder.literal_separator(true).backslash_escape(true).build().map_err(invalid)?);
+    }
+    set.build().map_err(invalid)
+}
+
+/// `globset` lets `**` cross folders only as a whole path segment, so `a**b` becomes the two
+/// globs `a*b` and `a*/**/*b`.
+fn spell_out_double_stars(glob: &str) -> Vec<String> {
+    const MOST_SPELT_OUT: usize = 6;
+    let pieces: Vec<_> = glob.splitn(MOST_SPELT_OUT + 1, "**").collect();
+    let mut spellings = vec![pieces[0].to_owned()];
+    for (index, pair) in pieces.windows(2).enumerate() {
+        let starts_segment = pair[0].ends_with('/') || (index == 0 && pair[0].is_empty());
+        let ends_segment =
+            pair[1].starts_with('/') || (index + 2 == pieces.len() && pair[1].is_empty());
+        let stars: &[_] = if starts_segment && ends_segment { &["**"] } else { &["*", "*/**/*"] };
+        spellings = (spellings.iter())
+            .flat_map(|head| stars.iter().map(move |stars| format!("{head}{stars}{}", pair[1])))
+            .collect();
+    }
+    spellings
+}
+
+fn matches(set: &GlobSet, key: &Key) -> bool {
+    set.is_match_candidate(&Candidate::new(OsStr::from_bytes(key)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn admitted<'a>(filters: Filters, keys: &[&'a str]) -> Vec<&'a str> {
+        let selection = Selection::new(&filters).unwrap();
+        let admits = |key: Key| selection.in_ranges(&key) && selection.admits_name(&key);
+        keys.iter().copied().filter(|&key| admits(key.into())).collect()
+    }
+
+    #[test]
+    fn excluded_prefixes_are_cut_out_of_included_ones() {
+        let filters = Filters {
+            include_prefixes: vec!["b/".into(), "a".into(), "ab".into(), "c/x".into()],
+            exclude_prefixes: vec!["b/tmp/".into(), "c".into(), "z".into()],
+            ..Filters::default()
+        };
+        let keys = ["a", "abc", "b", "b/tmp", "b/tmp/x", "b/tmp0", "c/x", "d"];
+        assert_eq!(admitted(filters, &keys), ["a", "abc", "b/tmp", "b/tmp0"]);
+    }
+
+    #[test]
+    fn one_star_stops_at_a_slash_and_two_cross_it() {
+        let keys = ["a.jpg", "x/a.jpg", "x/y/a.jpg", "x/a.png", "xy/a.jpg"];
+        let matching = |glob: &str| {
+            admitted(Filters { match_glob: Some(glob.into()), ..Filters::default() }, &keys)
+        };
+        assert_eq!(matching("*.jpg"), ["a.jpg"]);
+        assert_eq!(matching("**.jpg"), ["a.jpg", "x/a.jpg", "x/y/a.jpg", "xy/a.jpg"]);
+        assert_eq!(matching("x/**/*.{jpg,gif}"), ["x/a.jpg", "x/y/a.jpg"]);
+        assert_eq!(matching("x**"), ["x/a.jpg", "x/y/a.jpg", "x/a.png", "xy/a.jpg"]);
+    }
+
+    #[test]
+    fn an_exclude_glob_without_a_slash_matches_at_any_depth() {
+        let exclude_globs = ["*.tmp", ".git", "/top", "cache/"].map(String::from).to_vec();
+        let keys =
+            ["a.tmp", "d/a.tmp", "d/.git/", "d/.git/x", "top", "d/top", "cache", "d/cache/x", "k"];
+        let filters = Filters { exclude_globs, ..Filters::default() };
+        assert_eq!(admitted(filters, &keys), ["d/top", "cache", "k"]);
+    }
+
+    #[test]
+    fn patterns_that_would_silently_select_the_wrong_keys_are_refused() {
+        for prefix in ["", "/logs"] {
+            let filters = Filters { exclude_prefixes: vec![prefix.into()], ..Filters::default() };
+            assert!(Selection::new(&filters).is_err(), "{prefix:?}");
+        }
+        let filters = Filters { match_glob: Some("[a".into()), ..Filters::default() };
+        assert!(Selection::new(&filters).is_err());
+    }
+}

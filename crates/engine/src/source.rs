@@ -1,0 +1,49 @@
+//! Whether a location names a folder or one object.
+
+use sealift_core::{Entry, ErrorKind, Key, KeyRange, Kind, Result};
+
+use crate::flow::Side;
+use crate::scan::Cursor;
+
+/// If the root is one object: the side around it, and its entry there.
+pub(crate) async fn single_object(side: &Side) -> Result<Option<(Side, Entry)>> {
+    let Some((parent, key)) = side.store.as_object() else { return Ok(None) };
+    let parent = side.with_store(parent);
+    let entry = match parent.stat(&key).await {
+        Ok(Some(head)) => head.entry,
+        Ok(None) => return Ok(None),
+        // Rights may cover only the keys beneath the name. If not, the listing says more.
+        Err(error)
+            if matches!(
+                error.kind,
+                ErrorKind::AccessDenied | ErrorKind::InvalidName | ErrorKind::Other
+            ) =>
+        {
+            return Ok(None);
+        }
+        Err(error) => return Err(error.context(format_args!("cannot open {}", side.store.name()))),
+    };
+    // Some tools mark a folder with an empty object of its name.
+    let marks_folder =
+        entry.size == 0 && entry.kind == Kind::Object && !side.is_tree() && has_keys(side).await?;
+    Ok((!marks_folder).then_some((parent, entry)))
+}
+
+async fn has_keys(side: &Side) -> Result<bool> {
+    let mut cursor = Cursor::new(side, KeyRange::default());
+    while cursor.buffer.is_empty() && !cursor.is_exhausted() {
+        cursor.fill().await?;
+    }
+    Ok(!cursor.buffer.is_empty())
+}
+
+/// For a root that listed nothing: a prefix exists only through its keys or its folder marker.
+pub(crate) async fn check_empty_root(side: &Side) -> Result<()> {
+    let is_prefix = !side.is_tree() && !side.store.place().path.is_empty();
+    if is_prefix && !matches!(side.stat(&Key::default()).await, Ok(Some(_))) {
+        let name = side.store.name();
+        return Err(ErrorKind::MissingRoot
+            .because(format!("there is no object at or under {name}; check its spelling")));
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! The files that sealift keeps about one source and sink, in any store.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use sealift_core::{
+    Algorithm, Deletion, Entry, Error, ErrorKind, Key, KeyRange, PAGE_SIZE, Place, Result,
+};
+use tokio::sync::OnceCell;
+
+use crate::flow::Side;
+use crate::scan::Cursor;
+
+#[derive(Clone)]
+pub(crate) struct State(Arc<Shared>);
+
+struct Shared {
+    side: Side,
+    folder: String,
+    access: Access,
+    prepared: OnceCell<()>,
+    warned: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    ReadOnly,
+    ReadWrite,
+}
+
+impl State {
+    pub fn new(side: Side, source: &Place, sink: &Place, access: Access) -> Self {
+        let parts =
+            [source, sink].map(|it| [it.system.as_bytes(), it.container.as_bytes(), &it.path]);
+        let pair = Algorithm::Sha256.digest(&parts.as_flattened().join(&0));
+        let folder = format!("{}/", hex::encode(&pair.as_bytes()[..16]));
+        let (prepared, warned) = Default::default();
+        Self(Arc::new(Shared { side, folder, access, prepared, warned }))
+    }
+
+    pub async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        let mut cursor = Cursor::new(&self.0.side, KeyRange::with_prefix(&self.key(folder)));
+        let mut files = Vec::new();
+        while !cursor.is_exhausted() {
+            cursor.fill().await?;
+            files.extend(
+                cursor.take_below(None).into_iter().filter(|file| !file.key.names_folder()),
+            );
+        }
+        Ok(files)
+    }
+
+    pub async fn read(&self, file: &Entry, range: Range<u64>) -> Result<Vec<u8>> {
+        if range.is_empty() || range.end > file.size {
+            return Err(ErrorKind::Corrupt.because("it is cut short"));
+        }
+        self.0.side.fetch(file, range).await
+    }
+
+    /// `name` must be unique.
+    pub async fn write(&self, name: &str, bytes: Vec<u8>) -> Result<Entry> {
+        let (key, size) = (self.key(name), bytes.len() as u64);
+        let version = self.writable().await?.create(&key, bytes.into()).await?;
+        Ok(Entry { key, size, version, ..Entry::default() })
+    }
+
+    pub async fn delete<'a>(&self, files: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+        let deletion =
+            |file: &Entry| Deletion { key: file.key.clone(), version: file.version.clone() };
+        let deletions: Vec<_> = files.into_iter().map(deletion).collect();
+        for batch in deletions.chunks(PAGE_SIZE) {
+            let side = self.writable().await?;
+            side.call(|| side.store.delete(batch)).await?.into_iter().collect::<Result<()>>()?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        if self.0.prepared.initialized()
+            && let Err(error) = self.0.side.store.close().await
+        {
+            self.warn("cannot clean up", &error);
+        }
+    }
+
+    /// Warns once a run: one broken state location fails in many ways.
+    pub fn warn(&self, what: impl Display, error: &Error) {
+        if !self.0.warned.swap(true, Relaxed) {
+            let state = self.0.side.store.name();
+            tracing::warn!(
+                "state in {state}: {what}: {error}. The transfer is not affected, but objects \
+                 without a receipt must be compared again"
+            );
+        }
+    }
+
+    async fn writable(&self) -> Result<&Side> {
+        if self.0.access == Access::ReadOnly {
+            return Err(ErrorKind::AccessDenied.because("this run changes nothing"));
+        }
+        let side = &self.0.side;
+        self.0.prepared.get_or_try_init(|| side.call(|| side.store.prepare())).await?;
+        Ok(side)
+    }
+
+    fn key(&self, name: &str) -> Key {
+        format!("{}{name}", self.0.folder).into()
+    }
+}
