@@ -51,7 +51,7 @@ FOR_TESTS = [
         "python",
         from_pip,
         [
-            "boto3==1.45.11",
+            "boto3[crt]==1.45.11",
             "moto[server]==5.2.7",
             "mypy==2.5.0",
             "py-rattler==0.30.0",

@@ -12,6 +12,8 @@ pub enum Layout {
     Flat,
     /// 5,000 folders of equal size.
     Folders,
+    /// Folders of 400 files.
+    Batches,
     /// Random hexadecimal names, in one folder.
     Hashes,
     /// A folder for each year, month, day and hour.
@@ -37,6 +39,7 @@ impl Layout {
         (0..count).map(move |index| match self {
             Self::Flat => format!("file-{index:09}.dat"),
             Self::Folders => format!("dir-{:04}/file-{index:09}.dat", index * FOLDERS / count),
+            Self::Batches => format!("dir-{:04}/file-{index:07}.dat", index / 400),
             Self::Hashes => format!("{:032x}", hashes[index]),
             Self::Dates => dated(index),
             Self::Counters => {

@@ -1,0 +1,238 @@
+"""The cases: what is transferred, by which peers with which settings, and the targets.
+
+A peer's tuned settings raise its concurrency and drop requests that the case does not need. They
+leave on the checksums that protect data in transit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from .lab import Lab
+from .places import File, Place
+from .results import MIB, Metric
+from .targets import BOUNDED_MEMORY, NO_HEADS, QUICK_START, Ratio, Target, fast_listing, few_pages
+
+SMALL = 4096
+LISTED_SIZE = 64
+LAYOUTS = {
+    "flat": "in one folder",
+    "folders": "in 5,000 folders",
+    "hashes": "named by hash",
+    "dates": "named by date",
+    "counters": "counted under a long prefix",
+    "non-ascii": "with non-ASCII names",
+    "skewed": "with one huge prefix among small ones",
+}
+
+
+@dataclass(frozen=True)
+class Copy:
+    source: Place
+    new_sink: Callable[[], Place]
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """The sink already equals the source, and nothing may be written."""
+
+    source: Place
+    sink: Place
+
+
+@dataclass(frozen=True)
+class Count:
+    source: Place
+
+
+Work = Copy | Rerun | Count
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    title: str
+    prepare: Callable[[Lab], Work]
+    targets: list[Target]
+    peers: dict[str, str] = field(default_factory=dict)
+    """Each peer's tuned settings, empty if its defaults are its best. Likely winner first."""
+    flush_peers: bool = False
+
+
+def upload(lab: Lab) -> Work:
+    return Copy(lab.files(lab.scaled(40_000), SMALL), partial(lab.fake_bucket, lab.fake_s3()))
+
+
+def download(lab: Lab) -> Work:
+    return Copy(small_objects(lab), lab.empty_folder)
+
+
+def between_endpoints(lab: Lab) -> Work:
+    return Copy(small_objects(lab), partial(lab.fake_bucket, lab.fake_s3()))
+
+
+def small_objects(lab: Lab) -> Place:
+    return lab.fake_bucket().seeded("batches", lab.scaled(40_000), SMALL)
+
+
+def large_upload(lab: Lab) -> Work:
+    return Copy(lab.files(4, lab.scaled(512 * MIB)), partial(lab.minio_bucket, lab.minio()))
+
+
+def large_download(lab: Lab) -> Work:
+    bucket = lab.minio_bucket(lab.minio())
+    for file in lab.files(4, lab.scaled(512 * MIB)).files():
+        bucket.upload_in_parts(file)
+    return Copy(bucket, lab.empty_folder)
+
+
+def disk(lab: Lab) -> Work:
+    return Copy(lab.files(lab.scaled(100_000), SMALL), lab.empty_folder)
+
+
+def one_file(lab: Lab) -> Work:
+    return Copy(File(*lab.files(1, SMALL).files()), lab.empty_folder)
+
+
+def one_file_upload(lab: Lab) -> Work:
+    server = lab.fake_s3("--latency-ms=0", "--list-latency-ms=0")
+    return Copy(File(*lab.files(1, SMALL).files()), partial(lab.fake_bucket, server))
+
+
+def keys(lab: Lab, layout: str, count: int) -> Place:
+    return lab.fake_bucket().seeded(layout, lab.scaled(count), LISTED_SIZE)
+
+
+def rerun(layout: str, count: int, lab: Lab) -> Work:
+    return Rerun(keys(lab, layout, count), keys(lab, layout, count))
+
+
+def listing(layout: str, lab: Lab) -> Work:
+    return Count(keys(lab, layout, 1_000_000))
+
+
+def rerun_case(layout: str, factor: int | None = None, **peers: str) -> Case:
+    ratios: list[Target] = [Ratio(Metric.WALL, factor)] if factor else []
+    return Case(
+        f"rerun-{layout}",
+        f"No-change rerun between two S3 endpoints, keys {LAYOUTS[layout]}",
+        partial(rerun, layout, 1_000_000),
+        [*ratios, fast_listing(2), few_pages(2), NO_HEADS],
+        peers,
+    )
+
+
+THREE_TIMES: list[Target] = [Ratio(Metric.WALL, 3), NO_HEADS]
+RCLONE_SMALL = "--transfers 256 --checkers 64 --no-check-dest --s3-no-check-bucket --s3-no-head"
+
+# s5cmd and the AWS CLI take one endpoint, so they sit out the cases that have two.
+CASES = [
+    Case(
+        "upload",
+        "Small files to S3",
+        upload,
+        THREE_TIMES,
+        {
+            "s5cmd": "--numworkers 512",
+            "rclone": RCLONE_SMALL,
+            "s3sync": "--worker-size 256",
+            "aws-crt": "target_bandwidth=100Gb/s",
+            "aws": "max_concurrent_requests=64",
+        },
+    ),
+    Case(
+        "download",
+        "Small objects from S3 to files (only sealift flushes them)",
+        download,
+        THREE_TIMES,
+        {
+            "rclone": f"{RCLONE_SMALL} --use-server-modtime --s3-no-head-object",
+            "s5cmd": "--numworkers 512",
+            "s3sync": "--worker-size 256 --max-parallel-listings 64",
+            "aws-crt": "target_bandwidth=100Gb/s",
+            "aws": "max_concurrent_requests=64",
+        },
+    ),
+    Case(
+        "s3-to-s3",
+        "Small objects between two S3 endpoints",
+        between_endpoints,
+        THREE_TIMES,
+        {
+            "s3sync": "--worker-size 512 --max-parallel-listings 64",
+            "rclone": f"{RCLONE_SMALL} --use-server-modtime --s3-no-head-object",
+        },
+    ),
+    rerun_case("flat", 20, rclone="--checksum --fast-list", s3sync="--worker-size 64"),
+    rerun_case(
+        "folders", 3, s3sync="--max-parallel-listings 256", rclone="--checksum --checkers 256"
+    ),
+    Case(
+        "large-upload",
+        "Large files to MinIO over TLS",
+        large_upload,
+        [Ratio(Metric.CPU, 1.6, against="aws-crt")],
+        {
+            "aws-crt": "multipart_chunksize=64MB",
+            "rclone": "--s3-disable-checksum --s3-chunk-size 32M",
+            "s5cmd": "cp --concurrency 4 --part-size 128",
+            "s3sync": "--multipart-chunksize 32MiB",
+            "aws": "multipart_chunksize=64MB",
+        },
+    ),
+    Case(
+        "large-download",
+        "Large objects with a full CRC from MinIO over TLS (only sealift flushes them)",
+        large_download,
+        [Ratio(Metric.CPU, 1, against="rclone")],
+        {
+            "rclone": "--multi-thread-streams 0",
+            "aws-crt": "multipart_chunksize=64MB",
+            "s5cmd": "cp --concurrency 2 --part-size 128",
+            "s3sync": "--disable-etag-verify --enable-additional-checksum",
+            "aws": "multipart_chunksize=64MB io_chunksize=1MB",
+        },
+    ),
+    Case(
+        "disk",
+        "Small files from disk to disk, flushed",
+        disk,
+        [Ratio(Metric.WALL, 2, against="rsync")],
+        {"rsync": "--inplace", "cp": "", "rclone": "--transfers 16 --no-check-dest --inplace"},
+        flush_peers=True,
+    ),
+    Case(
+        "one-file",
+        "One file from disk to disk, flushed",
+        one_file,
+        [QUICK_START],
+        {"cp": "", "rsync": "", "rclone": ""},
+        flush_peers=True,
+    ),
+    Case(
+        "one-file-upload",
+        "One file to an S3 without latency",
+        one_file_upload,
+        [QUICK_START],
+        {"s5cmd": "", "rclone": "", "s3sync": "", "aws": ""},
+    ),
+    *(rerun_case(layout) for layout in LAYOUTS if layout not in ("flat", "folders")),
+    *(
+        Case(
+            f"list-{layout}",
+            f"`sealift size`, keys {description}",
+            partial(listing, layout),
+            [fast_listing(1), few_pages(1)],
+        )
+        for layout, description in LAYOUTS.items()
+    ),
+    *(
+        Case(
+            f"memory-{layout}",
+            f"No-change rerun of a very large bucket, keys {LAYOUTS[layout]}",
+            partial(rerun, layout, 10_000_000),
+            [BOUNDED_MEMORY],
+        )
+        for layout in ("flat", "folders")
+    ),
+]

@@ -1,0 +1,40 @@
+"""Whether a run that exited well really did its work."""
+
+import json
+import re
+
+from .cases import Copy, Count, Rerun, Work
+from .places import Contents
+from .targets import serial_pages
+from .tools import Job
+
+READS = ("Get", "Head", "List")
+
+
+def fault_in_effect(
+    work: Work, job: Job, expected: Contents, requests: dict[str, int]
+) -> str | None:
+    if not isinstance(work, Copy):
+        if writes := [name for name in requests if not name.startswith(READS)]:
+            return f"it sent {', '.join(writes)}, with nothing to write"
+        if requests.get("ListObjects", 0) < len(job.sides) * serial_pages(expected.objects):
+            return "it listed too few pages to have seen every key"
+    elif job.sink and (found := job.sink.contents()) != expected:
+        return f"the sink holds {found}, not {expected}"
+    return None
+
+
+def fault_in_summary(work: Work, expected: Contents, stdout: str) -> str | None:
+    """Checks what sealift says that it did."""
+    if isinstance(work, Count):
+        numbers = {int(number) for number in re.findall(r"\d+", stdout)}
+        return None if {expected.objects, expected.size} <= numbers else f"it counted {stdout}"
+    try:
+        summary = json.loads(stdout)
+        counters, unverified = summary["counters"], summary["unverified"]["objects"]
+    except (ValueError, KeyError):
+        return f"its summary is not the expected JSON: {stdout}"
+    counter = "objectsFromSourceSkippedBySync" if isinstance(work, Rerun) else "objectsCopiedToSink"
+    if counters.get(counter) != expected.objects:
+        return f"{counter} is {counters.get(counter)}, not {expected.objects}"
+    return f"it left {unverified} objects unverified" if unverified else None

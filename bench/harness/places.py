@@ -1,0 +1,140 @@
+"""Sources and sinks, and how to tell what they hold without asking the tool that filled them."""
+
+import shutil
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .results import MIB
+from .servers import FakeS3, Minio
+
+
+@dataclass(frozen=True)
+class Contents:
+    objects: int
+    size: int
+    fingerprint: int
+    """The sum, over all objects, of the CRC32 of the key followed by the body."""
+
+    @staticmethod
+    def of(objects: Iterable[tuple[str, Iterable[bytes]]]) -> "Contents":
+        count = size = fingerprint = 0
+        for key, chunks in objects:
+            crc = zlib.crc32(key.encode())
+            for chunk in chunks:
+                crc = zlib.crc32(chunk, crc)
+                size += len(chunk)
+            count += 1
+            fingerprint += crc
+        return Contents(count, size, fingerprint)
+
+
+class Place(ABC):
+    @abstractmethod
+    def contents(self) -> Contents: ...
+
+    @abstractmethod
+    def release(self) -> None:
+        """Free the space, where that will not slow the next run."""
+
+    def take_requests(self) -> dict[str, int]:
+        """Requests by operation since the last call, if the server counts them."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Folder(Place):
+    path: Path
+
+    def files(self) -> list[Path]:
+        return [path for path in self.path.rglob("*") if path.is_file()]
+
+    def contents(self) -> Contents:
+        files = self.files()
+        return Contents.of((str(file.relative_to(self.path)), chunks(file)) for file in files)
+
+    def release(self) -> None:
+        # Small files stay to the end: ext4 is slow to create files among just-freed inodes.
+        for file in self.path.iterdir():
+            if file.is_file() and file.stat().st_size > MIB:
+                file.unlink()
+
+
+@dataclass(frozen=True)
+class File(Place):
+    path: Path
+
+    def contents(self) -> Contents:
+        return Contents.of([(self.path.name, chunks(self.path))])
+
+    def release(self) -> None:
+        self.path.unlink()
+
+
+class Bucket(Place):
+    name: str
+    endpoint: str
+    ca_file: Path | None = None
+
+
+class FakeBucket(Bucket):
+    def __init__(self, server: FakeS3, name: str) -> None:
+        self.server, self.name, self.endpoint = server, name, server.endpoint
+        server.admin("clear", bucket=name)
+
+    def seeded(self, layout: str, count: int, size: int) -> "FakeBucket":
+        self.server.admin("seed", bucket=self.name, layout=layout, count=count, size=size)
+        return self
+
+    def contents(self) -> Contents:
+        summary = self.server.admin("summary", bucket=self.name)
+        return Contents(summary["objects"], summary["bytes"], summary["fingerprint"])
+
+    def release(self) -> None:
+        self.server.admin("clear", bucket=self.name)
+
+    def take_requests(self) -> dict[str, int]:
+        return self.server.admin("take-counts")
+
+
+class MinioBucket(Bucket):
+    def __init__(self, server: Minio, name: str) -> None:
+        self.server, self.name, self.endpoint = server, name, server.endpoint
+        self.ca_file = server.ca_file
+        server.client.create_bucket(Bucket=name)
+
+    def upload_in_parts(self, file: Path) -> None:
+        """Leave a multipart ETag and a full-object CRC, as the AWS CLI does."""
+        client = self.server.client
+        at = {"Bucket": self.name, "Key": file.name}
+        crc = {"ChecksumAlgorithm": "CRC64NVME"}
+        at["UploadId"] = client.create_multipart_upload(**at, **crc)["UploadId"]
+        parts = []
+        for number, body in enumerate(chunks(file, 8 * MIB), 1):
+            reply = client.upload_part(**at, **crc, PartNumber=number, Body=body)
+            parts.append(
+                {"PartNumber": number}
+                | {name: reply[name] for name in ("ETag", "ChecksumCRC64NVME")}
+            )
+        client.complete_multipart_upload(**at, MultipartUpload={"Parts": parts})
+
+    def contents(self) -> Contents:
+        client = self.server.client
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
+        keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+        return Contents.of(
+            (key, client.get_object(Bucket=self.name, Key=key)["Body"].iter_chunks(MIB))
+            for key in keys
+        )
+
+    def release(self) -> None:
+        # MinIO itself would delete in the background, during some later run.
+        shutil.rmtree(self.server.data / self.name)
+
+
+def chunks(path: Path, size: int = MIB) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(size):
+            yield chunk

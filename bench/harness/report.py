@@ -1,0 +1,119 @@
+"""Results as Markdown and as JSON."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+
+from .cases import Case
+from .places import Contents
+from .results import MIB, Failed, Finished, Metric, NotRun, Outcome, Row, TimedOut
+from .targets import Verdict, compare
+from .tools import SEALIFT
+
+REQUEST_COLUMNS = {
+    "ListObjects": "Pages",
+    "HeadObject": "HEAD",
+    "GetObject": "GET",
+    "PutObject": "PUT",
+}
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    source: Contents
+    rows: list[Row]
+
+    @property
+    def ours(self) -> list[Row]:
+        return [row for row in self.rows if row.tool == SEALIFT]
+
+    @property
+    def peers(self) -> list[Row]:
+        return [row for row in self.rows if row.tool != SEALIFT]
+
+    def verdicts(self) -> Iterator[tuple[Row, Verdict]]:
+        for row in self.ours:
+            for target in self.case.targets:
+                if isinstance(row.outcome, Finished):
+                    yield row, target.judge(row.outcome, self.peers, self.source.objects)
+                else:
+                    yield row, Verdict(target.text, headline(row.outcome), False)
+
+
+def headline(outcome: Outcome) -> str:
+    match outcome:
+        case Finished():
+            return seconds(outcome.wall_seconds)
+        case TimedOut(limit):
+            return f"> {limit:g} s"
+        case Failed():
+            return "failed"
+        case NotRun():
+            return "not run"
+
+
+def seconds(value: float) -> str:
+    return f"{value:.2f} s" if value >= 0.5 else f"{value * 1000:.0f} ms"
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    padded = (line + [""] * (len(header) - len(line)) for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in padded)
+
+
+def figures(row: Row, with_requests: bool) -> list[str]:
+    cells = [row.label, f"`{row.settings}`" if row.settings else "", headline(row.outcome)]
+    if isinstance(run := row.outcome, Finished):
+        cells += [seconds(run.cpu_seconds), f"{run.peak_bytes / MIB:.0f} MiB"]
+        if with_requests:
+            counts = [run.requests.get(name, 0) for name in REQUEST_COLUMNS]
+            cells += [f"{count:,}" for count in (*counts, sum(run.requests.values()) - sum(counts))]
+    return cells
+
+
+def case_markdown(result: CaseResult) -> str:
+    source = result.source
+    with_requests = any(
+        isinstance(row.outcome, Finished) and row.outcome.requests for row in result.rows
+    )
+    header = ["Tool", "Settings", "Wall", "CPU", "Peak memory"]
+    header += [*REQUEST_COLUMNS.values(), "Other"] if with_requests else []
+    notes = []
+    for row in result.rows:
+        if isinstance(row.outcome, Failed | NotRun):
+            notes.append(f"- {row.label} {headline(row.outcome)}: {row.outcome.reason}\n")
+        elif isinstance(row.outcome, Finished) and row.tool == SEALIFT:
+            for metric in Metric:
+                if best := compare(row.outcome, result.peers, metric):
+                    notes.append(f"- {row.label}, {metric.value} against the best peer: {best}\n")
+    blocks = [
+        f"## {result.case.name}\n",
+        f"{result.case.title}: {source.objects:,} x {source.size // source.objects:,} bytes.\n",
+        table(header, (figures(row, with_requests) for row in result.rows)),
+        "".join(notes),
+    ]
+    return "\n".join(filter(None, blocks))
+
+
+def targets_markdown(results: list[CaseResult]) -> str:
+    words = {True: "met", False: "**missed**", None: "unknown"}
+    rows = [
+        [result.case.name, row.variant, verdict.target, verdict.measured, words[verdict.met]]
+        for result in results
+        for row, verdict in result.verdicts()
+    ]
+    header = ["Case", "Run", "Target", "Measured", "Result"]
+    return f"## Targets\n\n{table(header, rows)}" if rows else ""
+
+
+def as_json(result: CaseResult) -> dict[str, object]:
+    return {
+        "case": result.case.name,
+        "objects": result.source.objects,
+        "bytes": result.source.size,
+        "runs": [asdict(row) | {"status": type(row.outcome).__name__} for row in result.rows],
+        "targets": [
+            asdict(verdict) | {"variant": row.variant} for row, verdict in result.verdicts()
+        ],
+    }

@@ -1,0 +1,67 @@
+"""What a run came to."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from statistics import median
+
+MIB = 1 << 20
+
+
+class Metric(Enum):
+    WALL = "wall time"
+    CPU = "CPU"
+    MEMORY = "peak memory"
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The run ended well and its result was checked."""
+
+    wall_seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+    requests: dict[str, int] = field(default_factory=dict)
+
+    def of(self, metric: Metric) -> float:
+        return {
+            Metric.WALL: self.wall_seconds,
+            Metric.CPU: self.cpu_seconds,
+            Metric.MEMORY: self.peak_bytes,
+        }[metric]
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    limit_seconds: float
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+@dataclass(frozen=True)
+class NotRun:
+    reason: str
+
+
+Outcome = Finished | TimedOut | Failed | NotRun
+
+
+@dataclass(frozen=True)
+class Row:
+    tool: str
+    variant: str
+    settings: str
+    outcome: Outcome
+
+    @property
+    def label(self) -> str:
+        return f"{self.tool} ({self.variant})"
+
+
+def median_of(runs: list[Finished]) -> Finished:
+    """Each figure's median, with the requests of the run of median wall time."""
+    middle = sorted(runs, key=lambda run: run.wall_seconds)[len(runs) // 2]
+    wall, cpu, peak = (median(run.of(metric) for run in runs) for metric in Metric)
+    return Finished(wall, cpu, peak, middle.requests)

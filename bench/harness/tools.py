@@ -1,0 +1,153 @@
+"""How each tool is asked to do a job."""
+
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .places import Bucket, File, Folder, Place
+from .servers import ACCESS_KEY, REGION, SECRET_KEY
+
+SEALIFT = "sealift"
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Place
+    sink: Place | None
+    """Without a sink, the job is to count the source."""
+    home: Path
+    """Holds configuration and state, in place of the user's own."""
+
+    @property
+    def sides(self) -> dict[str, Place]:
+        return {"source": self.source} | ({"target": self.sink} if self.sink else {})
+
+    @property
+    def buckets(self) -> dict[str, Bucket]:
+        return {side: place for side, place in self.sides.items() if isinstance(place, Bucket)}
+
+    @property
+    def state(self) -> Path:
+        return self.home / "state"
+
+    def environment(self) -> dict[str, str]:
+        variables = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LC_ALL": "C.UTF-8",
+            "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+            "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+            "AWS_REGION": REGION,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        for bucket in self.buckets.values():
+            variables["AWS_ENDPOINT_URL"] = bucket.endpoint
+            if bucket.ca_file:
+                variables["SSL_CERT_FILE"] = str(bucket.ca_file)
+        return variables
+
+    def remotes(self) -> list[str]:
+        """Write an rclone.conf, and return the arguments that name it and both sides."""
+        config = self.home / "rclone.conf"
+        config.write_text(
+            "".join(
+                f"[{side}]\ntype = s3\nprovider = Minio\nendpoint = {bucket.endpoint}\n"
+                f"region = {REGION}\naccess_key_id = {ACCESS_KEY}\n"
+                f"secret_access_key = {SECRET_KEY}\n"
+                for side, bucket in self.buckets.items()
+            )
+        )
+        names = [
+            f"{side}:{place.name}" if isinstance(place, Bucket) else url(place)
+            for side, place in self.sides.items()
+        ]
+        return [*names, "--config", str(config)]
+
+    def urls(self) -> list[str]:
+        return [url(place) for place in self.sides.values()]
+
+    def only_bucket(self) -> Bucket:
+        (bucket,) = self.buckets.values()
+        return bucket
+
+
+def url(place: Place) -> str:
+    match place:
+        case Bucket():
+            return f"s3://{place.name}/"
+        case Folder(path):
+            return f"{path}/"
+        case File(path):
+            return str(path)
+    raise TypeError(place)
+
+
+def sealift(program: Path, job: Job) -> list[str]:
+    if job.sink is None:
+        return [str(program), "size", *job.urls(), "--json"]
+    return [str(program), "copy", *job.remotes(), "--state", str(job.state), "--json"]
+
+
+def rclone(job: Job, settings: list[str]) -> list[str]:
+    return ["rclone", "copy", *job.remotes(), *settings]
+
+
+def s5cmd(job: Job, settings: list[str]) -> list[str]:
+    """Settings are global options, then optionally `cp` and its options."""
+    source, sink = job.urls()
+    start = ["s5cmd", "--log", "error", "--endpoint-url", job.only_bucket().endpoint]
+    command = settings if "cp" in settings else [*settings, "cp"]
+    return [*start, *command, source + "*" if source.endswith("/") else source, sink]
+
+
+def aws(job: Job, settings: list[str]) -> list[str]:
+    """Settings are `name=value` lines for the `s3` section of the configuration."""
+    (job.home / ".aws").mkdir(exist_ok=True)
+    lines = "".join(f"  {line}\n" for line in settings)
+    (job.home / ".aws" / "config").write_text(f"[default]\ns3 =\n{lines}")
+    bucket = job.only_bucket()
+    options = ["--only-show-errors", "--endpoint-url", bucket.endpoint]
+    options += ["--ca-bundle", str(bucket.ca_file)] if bucket.ca_file else []
+    options += [] if isinstance(job.source, File) else ["--recursive"]
+    return ["aws", "s3", "cp", *job.urls(), *options]
+
+
+def aws_classic(job: Job, settings: list[str]) -> list[str]:
+    return aws(job, ["preferred_transfer_client=classic", *settings])
+
+
+def aws_crt(job: Job, settings: list[str]) -> list[str]:
+    return aws(job, ["preferred_transfer_client=crt", *settings])
+
+
+def s3sync(job: Job, settings: list[str]) -> list[str]:
+    options = ["--show-no-progress"]
+    for side, bucket in job.buckets.items():
+        options += [f"--{side}-endpoint-url", bucket.endpoint, f"--{side}-force-path-style"]
+    return ["s3sync", *options, *settings, *job.urls()]
+
+
+def rsync(job: Job, settings: list[str]) -> list[str]:
+    return ["rsync", "-a", *settings, *job.urls()]
+
+
+def cp(job: Job, settings: list[str]) -> list[str]:
+    source, sink = job.urls()
+    return ["cp", "-r", *settings, source + "." if source.endswith("/") else source, sink]
+
+
+def then_flushed(command: list[str]) -> list[str]:
+    return ["sh", "-c", f"{shlex.join(command)} && sync"]
+
+
+PEERS: dict[str, Callable[[Job, list[str]], list[str]]] = {
+    "rclone": rclone,
+    "s5cmd": s5cmd,
+    "aws": aws_classic,
+    "aws-crt": aws_crt,
+    "s3sync": s3sync,
+    "rsync": rsync,
+    "cp": cp,
+}
