@@ -1,0 +1,61 @@
+//! What a location or a remote says about how to reach a bucket.
+
+#[derive(Default)]
+pub(crate) struct Config {
+    pub identity: Identity,
+    /// A role to take on with `identity`.
+    pub role: Option<AssumedRole>,
+    /// Whether the AWS variables and files fill in the endpoint and region.
+    pub reads_aws_settings: bool,
+    pub profile: Option<String>,
+    pub credentials_file: Option<String>,
+    /// The store is known not to be AWS, so AWS is no default.
+    pub needs_endpoint: bool,
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub path_style: Option<bool>,
+    pub requester_pays: bool,
+    /// Sent with every new object.
+    pub write_headers: Vec<(&'static str, String)>,
+    /// Without one, the store's replies decide.
+    pub list_version: Option<ListVersion>,
+    pub max_parts: Option<u32>,
+}
+
+impl Config {
+    /// Takes everything from the AWS variables and files.
+    pub fn ambient() -> Self {
+        Self { identity: Identity::Ambient, reads_aws_settings: true, ..Self::default() }
+    }
+}
+
+#[derive(Default, PartialEq, Eq)]
+pub(crate) enum Identity {
+    #[default]
+    Anonymous,
+    Keys(Keys),
+    /// Whatever the AWS variables, files or this machine provide.
+    Ambient,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Keys {
+    pub id: String,
+    pub secret: String,
+    pub token: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct AssumedRole {
+    pub arn: String,
+    pub session_name: Option<String>,
+    pub external_id: Option<String>,
+    pub seconds: Option<u32>,
+    pub sts_endpoint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ListVersion {
+    V1,
+    V2,
+}

@@ -1,0 +1,199 @@
+//! Looks objects up and reads them.
+
+use std::ops::Range;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, HeaderValue, IF_MATCH, LAST_MODIFIED, RANGE};
+use hyper::{HeaderMap, Method, StatusCode};
+use sealift_core::{Chunk, Entry, Error, ErrorKind, Head, Key, Reading, Result};
+
+use super::bucket::Bucket;
+use super::call::{Call, ascii_value};
+use super::checksum::Report;
+use super::clock::http_date;
+use super::etag::ETag;
+use super::fault::Fault;
+use super::features::Feature;
+use super::metadata;
+use crate::http::{ReplyBody, header_text};
+
+const MAX_CHUNK: usize = 1 << 20;
+
+impl Bucket {
+    pub async fn stat(&self, name: &str, key: &Key) -> Result<Option<Head>> {
+        let mut call = Call::on_object(Method::HEAD, name);
+        let asked = self.ask_for_checksums(&mut call);
+        match self.head(call).await {
+            Ok(reply) => {
+                let size = content_length(reply.headers()).ok_or_else(|| {
+                    ErrorKind::Other.because("the store did not give the object's size")
+                })?;
+                Ok(Some(self.describe(key, size, reply.headers())))
+            }
+            Err(fault) if matches!(fault.kind(), ErrorKind::NotFound | ErrorKind::InvalidName) => {
+                Ok(None)
+            }
+            Err(fault) => Err(self.read_failure(fault, asked)),
+        }
+    }
+
+    pub async fn read(
+        &self,
+        name: &str,
+        entry: &Entry,
+        range: Option<Range<u64>>,
+    ) -> Result<Reading> {
+        let mut call = pinned(Method::GET, name, entry);
+        let asked = range.is_none() && self.ask_for_checksums(&mut call);
+        let span = match &range {
+            Some(range) if range.is_empty() || range.end > entry.size => {
+                return Err(ErrorKind::InvalidInput.because("the range is not within the object"));
+            }
+            Some(range) => Some(format!("{}-{}", range.start, range.end - 1)),
+            None => None,
+        };
+        if let Some(span) = &span {
+            call.set(RANGE, ascii_value(format!("bytes={span}")));
+        }
+        let reply = self.send(call).await.map_err(|fault| self.read_failure(fault, asked))?;
+        let (reply, body) = reply.into_parts();
+        check_version(entry, &reply.headers)?;
+
+        let len = range.map_or(entry.size, |range| range.end - range.start);
+        let sent = header_text(&reply.headers, CONTENT_RANGE);
+        let sent = sent.and_then(|sent| sent.strip_prefix("bytes ")?.split_once('/'));
+        match (reply.status, sent) {
+            (StatusCode::OK, _) if len == entry.size => {}
+            (StatusCode::PARTIAL_CONTENT, Some((sent, size))) if Some(sent) == span.as_deref() => {
+                if size.parse().is_ok_and(|size: u64| size != entry.size) {
+                    return Err(changed());
+                }
+            }
+            _ => {
+                return Err(
+                    ErrorKind::Other.because("the store did not send the range that was asked for")
+                );
+            }
+        }
+        if content_length(&reply.headers).is_some_and(|sent| sent != len) {
+            return Err(
+                ErrorKind::Changed.because("the object does not have the size that was listed")
+            );
+        }
+        let head = match span {
+            Some(_) => Head { entry: entry.clone(), ..Head::default() },
+            None => self.describe(&entry.key, entry.size, &reply.headers),
+        };
+        Ok(Reading { head, chunks: Download { body, owed: len, rest: Bytes::new() }.boxed() })
+    }
+
+    pub async fn part_size(&self, name: &str, entry: &Entry, number: u32) -> Result<Option<u64>> {
+        let number = number.to_string();
+        let reply =
+            match self.head(pinned(Method::HEAD, name, entry).query("partNumber", &number)).await {
+                Ok(reply) => reply,
+                Err(fault) if fault.rejects_form() => return Ok(None),
+                Err(fault) if fault.status == Some(StatusCode::RANGE_NOT_SATISFIABLE) => {
+                    return Ok(None);
+                }
+                Err(fault) => return Err(fault.into()),
+            };
+        check_version(entry, reply.headers())?;
+        // A store that ignores the number describes the whole object.
+        let has_one_part = entry.tag.is_some_and(|tag| tag.parts == 1);
+        Ok(content_length(reply.headers()).filter(|&len| len < entry.size || has_one_part))
+    }
+
+    fn ask_for_checksums(&self, call: &mut Call) -> bool {
+        let may_ask = self.features.may_have(Feature::ChecksumMode);
+        if may_ask {
+            call.set("x-amz-checksum-mode", HeaderValue::from_static("ENABLED"));
+        }
+        may_ask
+    }
+
+    fn read_failure(&self, fault: Fault, asked_for_checksums: bool) -> Error {
+        // A refused HEAD has no words to blame the header with.
+        let is_suspect =
+            fault.blames(&["checksum"]) || fault.code.is_empty() || fault.is_not_implemented();
+        if asked_for_checksums
+            && fault.rejects_form()
+            && is_suspect
+            && self.features.rule_out(Feature::ChecksumMode)
+        {
+            return Feature::ChecksumMode.lacking();
+        }
+        fault.into()
+    }
+
+    fn describe(&self, key: &Key, size: u64, headers: &HeaderMap) -> Head {
+        let report = Report { headers, fields: None, from_aws: self.endpoint.is_aws() };
+        let (checksums, parts_digest) = report.digests();
+        if checksums.iter().any(|digest| digest.algorithm().is_crc()) {
+            self.features.confirm(Feature::ChecksumMode);
+        }
+        let modified = http_date(headers, LAST_MODIFIED).unwrap_or_default();
+        let (version, tag) = report.etag().identify(modified);
+        let (key, changed) = (key.clone(), modified);
+        let entry =
+            Entry { key, size, modified, changed, version, tag, checksums, ..Entry::default() };
+        Head { entry, metadata: metadata::read(headers), parts_digest }
+    }
+}
+
+fn pinned<'a>(method: Method, name: &'a str, entry: &Entry) -> Call<'a> {
+    let mut call = Call::on_object(method, name);
+    call.headers.extend(ETag::of_version(&entry.version).header().map(|etag| (IF_MATCH, etag)));
+    call
+}
+
+/// Not every store honours `If-Match`.
+fn check_version(entry: &Entry, headers: &HeaderMap) -> Result<()> {
+    let etag = ETag::in_headers(headers);
+    let is_same = if etag.as_str().as_bytes() == entry.version.as_bytes() {
+        !etag.as_str().is_empty()
+    } else {
+        etag.identify(http_date(headers, LAST_MODIFIED).unwrap_or_default()).0 == entry.version
+    };
+    if is_same { Ok(()) } else { Err(changed()) }
+}
+
+fn changed() -> Error {
+    ErrorKind::Changed.because("the object has changed since it was listed")
+}
+
+fn content_length(headers: &HeaderMap) -> Option<u64> {
+    header_text(headers, CONTENT_LENGTH)?.parse().ok()
+}
+
+/// Holds a body to its length, which HTTP does not do for one that announces none.
+struct Download {
+    body: ReplyBody,
+    owed: u64,
+    rest: Bytes,
+}
+
+impl Stream for Download {
+    type Item = Result<Chunk>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        while self.rest.is_empty() {
+            match ready!(self.body.poll_next_unpin(cx)).transpose()? {
+                Some(bytes) if bytes.len() as u64 <= self.owed => {
+                    self.owed -= bytes.len() as u64;
+                    self.rest = bytes;
+                }
+                None if self.owed == 0 => return Poll::Ready(None),
+                _ => {
+                    let message = "the store sent another number of bytes than the object has";
+                    return Poll::Ready(Some(Err(ErrorKind::Transient.because(message))));
+                }
+            }
+        }
+        let len = self.rest.len().min(MAX_CHUNK);
+        Poll::Ready(Some(Ok(Chunk::Data(self.rest.split_to(len)))))
+    }
+}

@@ -1,0 +1,159 @@
+//! A prefix of a bucket, as a [`Store`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use jiff::SignedDuration;
+use sealift_core::{
+    Algorithm, Capabilities, Checksums, Chunk, Commit, Deletion, Entry, ErrorKind, Head, Key,
+    KeyRange, Lister, Place, Reading, Result, Store, Target, Upload, Written,
+};
+
+use super::MAX_NAME_LEN;
+use super::bucket::Bucket;
+use super::delete::Doomed;
+use super::etag::ETag;
+use super::list::RangeLister;
+use super::upload::Multipart;
+
+pub(super) struct S3Store {
+    bucket: Arc<Bucket>,
+    /// What goes before the bucket in the store's name: `s3://` or `remote:`.
+    label: String,
+    /// The prefix as written, which may lack its final slash.
+    path: String,
+    root: String,
+    name: String,
+    place: Place,
+    capabilities: Capabilities,
+}
+
+impl S3Store {
+    pub fn new(bucket: Arc<Bucket>, label: &str, path: &str, capabilities: Capabilities) -> Self {
+        let slash = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
+        let root = format!("{path}{slash}");
+        let place = Place {
+            system: bucket.endpoint.system(),
+            container: bucket.name.clone(),
+            path: root.as_str().into(),
+            anchors: Vec::new(),
+        };
+        let separator = if path.is_empty() { "" } else { "/" };
+        let name = format!("{label}{}{separator}{path}", bucket.name);
+        Self { bucket, label: label.into(), path: path.into(), root, name, place, capabilities }
+    }
+
+    pub fn bucket(&self) -> &Bucket {
+        &self.bucket
+    }
+
+    /// The key's whole name in the bucket. Never empty, which would address the bucket itself.
+    pub fn object_name(&self, key: &Key) -> Result<String> {
+        self.valid(key).map(|key| [&self.root, key].concat())
+    }
+
+    fn valid<'a>(&self, key: &'a Key) -> Result<&'a str> {
+        let flaw = match (key.as_str(), self.root.len() + key.len()) {
+            (Some(key), 1..=MAX_NAME_LEN) => return Ok(key),
+            (None, _) => "S3 takes only names in UTF-8; rename the file",
+            (_, 0) => "S3 cannot hold an object without a name",
+            _ => "with the prefix, the name is longer than S3's limit of 1024 bytes",
+        };
+        Err(ErrorKind::InvalidName.because(flaw))
+    }
+}
+
+pub(super) fn committed(written: Written) -> Commit {
+    std::future::ready(Ok(written)).boxed()
+}
+
+#[async_trait]
+impl Store for S3Store {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> &Place {
+        &self.place
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn as_object(&self) -> Option<(Arc<dyn Store>, Key)> {
+        let (parent, last) = self.path.split_at(self.path.rfind('/').map_or(0, |at| at + 1));
+        if last.is_empty() {
+            return None;
+        }
+        let around = Self::new(self.bucket.clone(), &self.label, parent, self.capabilities.clone());
+        Some((Arc::new(around), last.into()))
+    }
+
+    fn clock_skew(&self) -> SignedDuration {
+        self.bucket.clock.skew()
+    }
+
+    fn check_name(&self, key: &Key) -> Result<()> {
+        self.valid(key).map(drop)
+    }
+
+    fn list(&self, range: KeyRange) -> Box<dyn Lister> {
+        Box::new(RangeLister::new(self.bucket.clone(), &self.root, range))
+    }
+
+    async fn stat(&self, key: &Key) -> Result<Option<Head>> {
+        let Ok(name) = self.object_name(key) else { return Ok(None) };
+        self.bucket.stat(&name, key).await
+    }
+
+    async fn read(&self, entry: &Entry, range: Option<Range<u64>>) -> Result<Reading> {
+        self.bucket.read(&self.object_name(&entry.key)?, entry, range).await
+    }
+
+    async fn part_size(&self, entry: &Entry, number: u32) -> Result<Option<u64>> {
+        self.bucket.part_size(&self.object_name(&entry.key)?, entry, number).await
+    }
+
+    async fn put(&self, target: &Target, body: &[Chunk], checksums: &Checksums) -> Result<Commit> {
+        let name = self.object_name(&target.key)?;
+        self.bucket.put(&name, target, body, checksums).await.map(committed)
+    }
+
+    async fn begin_upload(
+        &self,
+        target: &Target,
+        size: u64,
+        crc: Algorithm,
+    ) -> Result<Box<dyn Upload>> {
+        let name = self.object_name(&target.key)?;
+        Ok(Box::new(Multipart::begin(self.bucket.clone(), name, target, size, crc).await?))
+    }
+
+    async fn abandon_upload(&self, key: &Key, token: &str) -> Result<()> {
+        self.bucket.abort_upload(&self.object_name(key)?, token).await
+    }
+
+    fn can_copy_from(&self, source: &dyn Store) -> bool {
+        self.bucket.sibling(source).is_some()
+    }
+
+    async fn copy_from(
+        &self,
+        source: &dyn Store,
+        entry: &Entry,
+        target: &Target,
+    ) -> Result<Written> {
+        self.bucket.copy(&self.object_name(&target.key)?, source, entry, target).await
+    }
+
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<Result<()>>> {
+        let objects = deletions.iter().map(|deletion| Doomed {
+            name: self.object_name(&deletion.key).ok(),
+            etag: ETag::of_version(&deletion.version),
+        });
+        self.bucket.delete(&objects.collect::<Vec<_>>()).await
+    }
+}

@@ -1,0 +1,92 @@
+//! A reply, and its bytes as they arrive.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt};
+use hyper::body::{Body as _, Incoming};
+use hyper::header::AsHeaderName;
+use hyper::{HeaderMap, Response};
+use sealift_core::{ErrorKind, Result};
+
+use super::Host;
+use super::connection::Connection;
+
+/// A reply above this size grows its connection's buffer enough to be worth shedding.
+const LARGE_REPLY: u64 = 16 << 10;
+
+pub(crate) type Reply = Response<ReplyBody>;
+
+pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// Read to its end, it gives its connection back to the pool. Dropped earlier, it closes it.
+pub(crate) struct ReplyBody {
+    incoming: Incoming,
+    connection: Option<Connection>,
+    host: Arc<Host>,
+    received: u64,
+}
+
+impl ReplyBody {
+    pub(super) fn new(incoming: Incoming, connection: Connection, host: Arc<Host>) -> Self {
+        let mut body = Self { incoming, connection: Some(connection), host, received: 0 };
+        if body.incoming.is_end_stream() {
+            body.release();
+        }
+        body
+    }
+
+    /// The whole body, which may be at most `limit` bytes long.
+    pub async fn collect_up_to(mut self, limit: usize) -> Result<Vec<u8>> {
+        let announced = self.incoming.size_hint().lower().min(limit as u64);
+        let mut whole = Vec::with_capacity(announced as usize);
+        while let Some(bytes) = self.try_next().await? {
+            if whole.len() + bytes.len() > limit {
+                return Err(ErrorKind::Other.because(format!(
+                    "{} sent a reply of over {limit} bytes; check that it is the right server",
+                    self.host.origin()
+                )));
+            }
+            whole.extend_from_slice(&bytes);
+        }
+        Ok(whole)
+    }
+
+    fn release(&mut self) {
+        let Some(mut connection) = self.connection.take() else { return };
+        if !connection.is_reusable() {
+            return;
+        }
+        let kept = if self.received > LARGE_REPLY { connection.shrunk() } else { Some(connection) };
+        if let Some(connection) = kept {
+            self.host.give_back(connection);
+        }
+    }
+}
+
+impl Stream for ReplyBody {
+    type Item = Result<Bytes>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        while let Some(connection) = &mut self.connection {
+            connection.drive(cx);
+            let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx)).transpose();
+            let Some(frame) = frame.map_err(|error| self.host.broken(&error))? else {
+                self.release();
+                break;
+            };
+            if let Ok(bytes) = frame.into_data() {
+                self.received += bytes.len() as u64;
+                if self.incoming.is_end_stream() {
+                    self.release();
+                }
+                return Poll::Ready(Some(Ok(bytes)));
+            }
+        }
+        Poll::Ready(None)
+    }
+}

@@ -1,0 +1,124 @@
+//! Opens the store that a location names.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use sealift_core::{ErrorKind, Result, Store};
+
+use crate::location::Location;
+use crate::rclone::{self, Remote};
+use crate::{Environment, Role, aws, http};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Takes the place of `RCLONE_CONFIG` and rclone's usual places.
+    pub rclone_config: Option<PathBuf>,
+    pub env: Environment,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    pub role: Role,
+    /// Sends no credentials, and looks for none.
+    pub anonymous: bool,
+    /// Accepts the charges of a requester-pays bucket.
+    pub requester_pays: bool,
+}
+
+/// Opens stores, which share its connections.
+pub struct Providers {
+    settings: Settings,
+    clients: http::Clients,
+    rclone: OnceLock<Result<rclone::Config>>,
+}
+
+impl Providers {
+    pub fn new(settings: Settings) -> Self {
+        let clients = http::Clients::new(settings.env.clone());
+        Self { settings, clients, rclone: OnceLock::new() }
+    }
+
+    /// Makes no request, so a wrong bucket or key shows only when the store is used.
+    pub async fn open(&self, location: &OsStr, options: &OpenOptions) -> Result<Arc<dyn Store>> {
+        let mut target = location.to_owned();
+        let mut aliases = Vec::new();
+        loop {
+            let (name, path) = match Location::parse(&target)? {
+                Location::Path(path) => return open_path(path, options.role),
+                Location::S3(path) => {
+                    return self.open_s3("s3://", path, aws::Config::ambient(), options).await;
+                }
+                Location::Remote { name, path } => (name, path),
+            };
+            if aliases.iter().any(|alias| alias == name) {
+                return Err(ErrorKind::InvalidInput.because(format!(
+                    "the aliases {} -> {name} form a loop; point one of them at a real remote",
+                    aliases.join(" -> ")
+                )));
+            }
+            match self.rclone()?.remote(name)? {
+                Remote::Local if path.is_empty() => return open_path(Path::new("."), options.role),
+                Remote::Local => return open_path(Path::new(path), options.role),
+                Remote::S3(config) => {
+                    let label = format!("{name}:");
+                    return self.open_s3(&label, unrooted(path), *config, options).await;
+                }
+                Remote::Alias(base) => {
+                    aliases.push(name.to_owned());
+                    target = beneath(&base, path);
+                }
+            }
+        }
+    }
+
+    async fn open_s3(
+        &self,
+        label: &str,
+        path: &OsStr,
+        mut config: aws::Config,
+        options: &OpenOptions,
+    ) -> Result<Arc<dyn Store>> {
+        let path = path.to_str().ok_or_else(|| {
+            ErrorKind::InvalidInput.because("an S3 bucket and prefix must be valid UTF-8")
+        })?;
+        config.requester_pays |= options.requester_pays;
+        if options.anonymous {
+            config.identity = aws::Identity::Anonymous;
+            config.role = None;
+        }
+        aws::open(label, path, config, &self.settings.env, &self.clients).await
+    }
+
+    fn rclone(&self) -> Result<&rclone::Config> {
+        let Settings { rclone_config, env } = &self.settings;
+        let config = self.rclone.get_or_init(|| rclone::Config::load(rclone_config.clone(), env));
+        config.as_ref().map_err(Clone::clone)
+    }
+}
+
+#[cfg(feature = "posix")]
+fn open_path(path: &Path, role: Role) -> Result<Arc<dyn Store>> {
+    crate::posix::PosixStore::open(path, role)
+}
+
+#[cfg(not(feature = "posix"))]
+fn open_path(_path: &Path, _role: Role) -> Result<Arc<dyn Store>> {
+    Err(ErrorKind::Unsupported.because("this build has no file system store"))
+}
+
+/// As in rclone, `remote:/path` is `remote:path` unless the remote is local.
+fn unrooted(path: &OsStr) -> &OsStr {
+    let bytes = path.as_bytes();
+    OsStr::from_bytes(bytes.strip_prefix(b"/").unwrap_or(bytes))
+}
+
+fn beneath(base: &str, path: &OsStr) -> OsString {
+    let mut joined = OsString::from(base);
+    if !path.is_empty() && !base.ends_with(['/', ':']) {
+        joined.push("/");
+    }
+    joined.push(unrooted(path));
+    joined
+}

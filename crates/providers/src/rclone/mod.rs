@@ -1,0 +1,161 @@
+//! Remotes from the user's rclone.conf and `RCLONE_CONFIG_*` variables.
+
+mod s3;
+mod section;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use ini::{Ini, ParseOption};
+use sealift_core::{Error, ErrorKind, Key, Result};
+
+use crate::{Environment, aws, settings_file};
+use section::Section;
+
+pub(crate) enum Remote {
+    Local,
+    /// Another location, under which this remote's paths lie.
+    Alias(String),
+    S3(Box<aws::Config>),
+}
+
+pub(crate) struct Config {
+    /// What was read or tried, for messages.
+    origin: String,
+    sections: BTreeMap<String, BTreeMap<String, String>>,
+    env: Environment,
+}
+
+impl Config {
+    pub fn load(path: Option<PathBuf>, env: &Environment) -> Result<Self> {
+        let path = path
+            .or_else(|| env.path("RCLONE_CONFIG"))
+            .or_else(|| usual_places(env).find(|place| place.exists()));
+        let Some(path) = path else {
+            let origin = "no rclone.conf was found (name one with --config)".into();
+            return Ok(Self { origin, sections: BTreeMap::new(), env: env.clone() });
+        };
+        let file = path.display();
+        let text = settings_file::read(&path)
+            .map_err(|error| refuse(format!("cannot read the rclone config {file}: {error}")))?;
+        let sections = parse(&text).map_err(|error| error.context(&file))?;
+        Ok(Self { origin: format!("read {file}"), sections, env: env.clone() })
+    }
+
+    pub fn remote(&self, name: &str) -> Result<Remote> {
+        let settings = self.settings_of(name);
+        let section = Section::new(name, settings, &self.env);
+        let remote = match section.backend() {
+            None if settings.is_none() => return Err(self.unknown(name)),
+            None => Err(refuse("it has no type; add a line such as type = s3")),
+            Some("s3") => s3::config(&section).map(|config| Remote::S3(Box::new(config))),
+            Some("local") => {
+                section.refuse_others(&[], LOCAL_TUNING, LOCAL_UNSUPPORTED).map(|()| Remote::Local)
+            }
+            Some("alias") => match section.text("remote") {
+                Some(target) => Ok(Remote::Alias(target)),
+                None => Err(refuse("an alias needs a line remote = LOCATION")),
+            },
+            Some(other) => Err(refuse(format!(
+                "its type, {}, is not supported; the types are s3, local and alias",
+                Key::from(other.split_whitespace().next().unwrap_or_default())
+            ))),
+        };
+        remote.map_err(|error| error.context(format_args!("remote {name}")))
+    }
+
+    /// Letter case matters only where it tells two remotes apart.
+    fn settings_of(&self, name: &str) -> Option<&BTreeMap<String, String>> {
+        let mut alike = self.sections.iter().filter(|(other, _)| other.eq_ignore_ascii_case(name));
+        let only_one = alike.next().filter(|_| alike.next().is_none());
+        self.sections.get(name).or(only_one.map(|(_, settings)| settings))
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let in_variables = self.env.iter().filter_map(|(variable, _)| {
+            let name = variable.to_str()?.strip_prefix("RCLONE_CONFIG_")?.strip_suffix("_TYPE")?;
+            Some(name.to_lowercase())
+        });
+        let in_file = self.sections.keys().map(|name| Key::from(name.as_str()).to_string());
+        let names = Vec::from_iter(in_file.chain(in_variables).collect::<BTreeSet<_>>());
+        let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+        refuse(format!(
+            "there is no remote named {name}: {}; remotes: {known}. \
+             If a path was meant, start it with ./",
+            self.origin
+        ))
+    }
+}
+
+const LOCAL_TUNING: &[&str] = &[
+    "case_insensitive",
+    "case_sensitive",
+    "hashes",
+    "no_check_updated",
+    "no_clone",
+    "no_preallocate",
+    "no_sparse",
+    "nounc",
+    "skip_links",
+    "skip_specials",
+    "zero_size_links",
+];
+
+const LOCAL_UNSUPPORTED: &[&str] = &[
+    "copy_links",
+    "encoding",
+    "links",
+    "no_set_modtime",
+    "one_file_system",
+    "time_type",
+    "unicode_normalization",
+];
+
+fn usual_places(env: &Environment) -> impl Iterator<Item = PathBuf> {
+    let under = |variable, path| env.path(variable).map(|folder| folder.join(path));
+    [
+        under("XDG_CONFIG_HOME", "rclone/rclone.conf"),
+        under("HOME", ".config/rclone/rclone.conf"),
+        under("HOME", ".rclone.conf"),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// Errors give line numbers and never text, since any line can hold a secret.
+fn parse(text: &str) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
+    let lines: Vec<_> = text.lines().map(str::trim).collect();
+    if lines.iter().any(|line| line.starts_with("RCLONE_ENCRYPT_V")) {
+        return Err(refuse(
+            "the file is encrypted, which is not supported; give a decrypted copy \
+             (`rclone config show`) with --config, or set RCLONE_CONFIG_<NAME>_<KEY> variables",
+        ));
+    }
+    let malformed =
+        |line| refuse(format!("line {line} is not a [remote], a key = value or a comment"));
+    // The parser would join such a line to the next one's key.
+    if let Some(index) = lines.iter().position(|line| !is_well_formed(line)) {
+        return Err(malformed(index + 1));
+    }
+    let literal = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
+    let ini = Ini::load_from_str_opt(&lines.join("\n"), literal)
+        .map_err(|error| malformed(error.line))?;
+    let mut sections = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (name, settings) in ini.iter().filter_map(|(name, settings)| Some((name?, settings))) {
+        let settings = settings.iter().map(|(key, value)| (key.to_lowercase(), value.to_owned()));
+        sections.entry(name.to_owned()).or_default().extend(settings);
+    }
+    Ok(sections)
+}
+
+fn is_well_formed(line: &str) -> bool {
+    match line.chars().next() {
+        None | Some('#' | ';') => true,
+        Some('[') => line.find(']') == Some(line.len() - 1),
+        Some(_) => line.find(['=', ':']).is_some_and(|at| at > 0),
+    }
+}
+
+fn refuse(message: impl Into<String>) -> Error {
+    ErrorKind::InvalidInput.because(message)
+}
