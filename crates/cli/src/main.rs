@@ -1,1 +1,76 @@
-fn main() {}
+//! The `sealift` command: arguments, progress and wiring.
+
+mod advice;
+mod args;
+mod console;
+mod inventory;
+mod progress;
+mod summary;
+mod transfer;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sealift_engine::{Mode, Stop};
+use sealift_providers::{Environment, Providers, Settings};
+
+use crate::args::{Arguments, Command};
+use crate::console::Console;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Something failed or differs.
+const FAILED: u8 = 1;
+/// Bad usage, or a refused job.
+const REFUSED: u8 = 2;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let console = Console::install(arguments.global.verbosity());
+    raise_open_file_limit();
+    match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let status = runtime.block_on(run(arguments, &console));
+            // Everything is flushed by now. Closing a thousand idle connections one by one is not worth the wait.
+            std::mem::forget(runtime);
+            status
+        }
+        Err(error) => console.stopped(&Stop::Failed(error.into())),
+    }
+}
+
+async fn run(Arguments { global, command }: Arguments, console: &Console) -> ExitCode {
+    let providers =
+        Providers::new(Settings { rclone_config: global.config, env: Environment::from_process() });
+    match command {
+        Command::Copy(arguments) => transfer::run(Mode::Copy, arguments, &providers, console).await,
+        Command::Mirror(arguments) => {
+            transfer::run(Mode::Mirror, arguments, &providers, console).await
+        }
+        Command::Move(arguments) => transfer::run(Mode::Move, arguments, &providers, console).await,
+        Command::Ls(arguments) => {
+            inventory::finish(inventory::ls(&arguments, &providers).await, console)
+        }
+        Command::Size(arguments) => {
+            inventory::finish(inventory::size(&arguments, &providers).await, console)
+        }
+    }
+}
+
+/// The usual soft limit of 1,024 would hold concurrency far below what a cloud store can take.
+fn raise_open_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    // macOS reports no hard limit, yet refuses more than 10,240.
+    for wanted in [1 << 16, 10_240] {
+        let raised = Some(maximum.map_or(wanted, |maximum| maximum.min(wanted)));
+        if current.is_none()
+            || current >= raised
+            || setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }).is_ok()
+        {
+            break;
+        }
+    }
+}

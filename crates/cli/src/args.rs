@@ -1,0 +1,249 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
+use sealift_core::Key;
+use sealift_engine::Filters;
+use sealift_providers::{OpenOptions, Role};
+
+use crate::console::Verbosity;
+use crate::values;
+
+const EXAMPLES: &str = "\
+Locations:
+  a path, posix:///path, s3://bucket/prefix, or remote:bucket/prefix from rclone.conf
+
+Examples:
+  sealift copy ./photos s3://backup/photos
+  sealift mirror old:data new:data --dry-run
+  sealift size s3://backup
+
+Exit status:
+  0 all done, 1 something failed, 2 bad usage or a refused job";
+
+/// Copies, mirrors and moves data between stores, and proves what it did.
+#[derive(Parser)]
+#[command(name = "sealift", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+pub struct Global {
+    /// The rclone.conf that holds remotes [default: $RCLONE_CONFIG, or rclone's usual place]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Log each change; twice, also each skip and retry
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// Print only failures, and what --json or --dry-run ask for
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+impl Global {
+    pub fn verbosity(&self) -> Verbosity {
+        match self.verbose {
+            0 if self.quiet => Verbosity::Quiet,
+            0 => Verbosity::Normal,
+            1 => Verbosity::Changes,
+            _ => Verbosity::Everything,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy what is missing or different
+    Copy(TransferArguments),
+    /// Copy, then delete what only the destination has
+    #[command(alias = "sync")]
+    Mirror(TransferArguments),
+    /// Copy, and delete from the source what has arrived
+    Move(TransferArguments),
+    /// List objects with their size and time, in byte order
+    Ls(InventoryArguments),
+    /// Count objects, bytes and 0-byte objects
+    Size(InventoryArguments),
+}
+
+#[derive(Args)]
+pub struct TransferArguments {
+    /// The folder or prefix whose contents are transferred, or one file or object
+    #[arg(value_name = "SRC")]
+    pub source: OsString,
+    /// The folder or prefix that receives them
+    #[arg(value_name = "DST")]
+    pub sink: OsString,
+
+    /// When to replace an object that the destination already has
+    #[arg(long, value_name = "WHEN", default_value = "different", ignore_case = true)]
+    pub overwrite_when: OverwriteWhen,
+    /// Take equal sizes for equal content. The summary counts such skips as unproven
+    #[arg(long)]
+    pub size_only: bool,
+    /// File attributes to keep, besides the modification time
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    pub preserve_metadata: Vec<Attribute>,
+    /// Show what would be copied and deleted, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// Let a mirror delete up to N objects, and none if there are more
+    #[arg(long, value_name = "N")]
+    pub max_delete: Option<u64>,
+    /// Where receipts are kept: a folder, or a prefix in any store [default: $XDG_STATE_HOME/sealift]
+    #[arg(long, value_name = "LOCATION", env = "SEALIFT_STATE")]
+    pub state: Option<OsString>,
+
+    /// Transfer only the objects named in the first column of this CSV file, local or in a store
+    #[arg(long, value_name = "LOCATION", help_heading = "Selection")]
+    pub manifest_file: Option<OsString>,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub access: Access,
+    #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OverwriteWhen {
+    Different,
+    Never,
+    Always,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Attribute {
+    Mode,
+    Uid,
+    Gid,
+    Symlink,
+}
+
+#[derive(Args)]
+pub struct InventoryArguments {
+    /// A folder, prefix, file or object
+    pub location: OsString,
+    /// Print JSON: one object for size, one a line for ls
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct Selection {
+    /// Only keys that start with one of these, relative to the source
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    include_prefixes: Vec<OsString>,
+    /// No keys that start with one of these. They are not even listed
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    exclude_prefixes: Vec<OsString>,
+    /// Only keys that match as a whole: * stops at a /, ** does not
+    #[arg(long, value_name = "GLOB")]
+    match_glob: Option<String>,
+    /// No keys that match, or lie in a folder that does; without a / in it, at any depth. Repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude_glob: Vec<String>,
+    /// Only objects modified at or after this time, such as 2026-03-01T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    include_modified_after_absolute: Option<Timestamp>,
+    /// Only objects modified within this long, such as 12h or 30d
+    #[arg(long, value_name = "AGE", value_parser = values::time_ago)]
+    include_modified_after_relative: Option<Timestamp>,
+    /// Only objects modified before this time
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    include_modified_before_absolute: Option<Timestamp>,
+    /// Only objects modified longer ago than this
+    #[arg(long, value_name = "AGE", value_parser = values::time_ago)]
+    include_modified_before_relative: Option<Timestamp>,
+}
+
+impl Selection {
+    pub fn filters(&self) -> Filters {
+        let keys = |prefixes: &[OsString]| {
+            prefixes.iter().map(|it| Key::copy_from(it.as_bytes())).collect()
+        };
+        let after = [self.include_modified_after_absolute, self.include_modified_after_relative];
+        let before = [self.include_modified_before_absolute, self.include_modified_before_relative];
+        Filters {
+            include_prefixes: keys(&self.include_prefixes),
+            exclude_prefixes: keys(&self.exclude_prefixes),
+            match_glob: self.match_glob.clone(),
+            exclude_globs: self.exclude_glob.clone(),
+            modified_after: after.into_iter().flatten().max(),
+            modified_before: before.into_iter().flatten().min(),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Access")]
+pub struct Access {
+    /// Read the source without credentials, as for a public bucket
+    #[arg(long, alias = "no-sign-request")]
+    anonymous: bool,
+    /// Accept the charges of requester-pays buckets
+    #[arg(long, alias = "s3-requester-pays")]
+    requester_pays: bool,
+}
+
+impl Access {
+    pub fn for_source(&self) -> OpenOptions {
+        OpenOptions { anonymous: self.anonymous, ..self.for_role(Role::Source) }
+    }
+
+    pub fn for_role(&self, role: Role) -> OpenOptions {
+        OpenOptions { role, anonymous: false, requester_pays: self.requester_pays }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits (concurrency adapts by itself)")]
+pub struct Limits {
+    /// Megabytes (1,000,000 bytes) a second, over all objects
+    #[arg(long, value_name = "MB/S", value_parser = values::bytes_per_second)]
+    pub bandwidth_limit: Option<u64>,
+    /// Copy at most N objects at once
+    #[arg(long, value_name = "N")]
+    pub transfers: Option<NonZeroUsize>,
+    /// List at most N key ranges, and compare at most N objects, at once
+    #[arg(long, value_name = "N")]
+    pub checkers: Option<NonZeroUsize>,
+    /// Move at most N parts of one object at once
+    #[arg(long, value_name = "N")]
+    pub s3_upload_concurrency: Option<NonZeroUsize>,
+    /// Try a request again after this long without progress
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = values::timeout)]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Show progress even without a terminal, as plain lines
+    #[arg(short = 'P', long)]
+    pub progress: bool,
+    /// Without a terminal, print a line of progress this often, such as 30s; 0 for never
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    pub stats: Option<Duration>,
+}

@@ -1,0 +1,169 @@
+//! A transfer's summary, for people and for programs.
+
+use std::fmt::Write;
+
+use indicatif::{HumanBytes, HumanCount};
+use sealift_engine::{Amount, Ceiling, Counter, FailureGroup, Stop, Summary};
+use serde_json::{Map, Value, json};
+
+use crate::advice::advice;
+use crate::console::printable;
+
+/// As the Storage Transfer API names them, after `objects` or `bytes`.
+const API_COUNTERS: [(Counter, &str); 8] = [
+    (Counter::FoundFromSource, "FoundFromSource"),
+    (Counter::FoundOnlyFromSink, "FoundOnlyFromSink"),
+    (Counter::Skipped, "FromSourceSkippedBySync"),
+    (Counter::Copied, "CopiedToSink"),
+    (Counter::DeletedFromSource, "DeletedFromSource"),
+    (Counter::DeletedFromSink, "DeletedFromSink"),
+    (Counter::SourceFailed, "FromSourceFailed"),
+    (Counter::FailedToDeleteFromSink, "FailedToDeleteFromSink"),
+];
+
+/// What the API has no counter for: the name in JSON, and the words after the count.
+const REMARKS: [(Counter, &str, &str); 8] = [
+    (
+        Counter::Unverified,
+        "unverified",
+        "copied unverified: the source holds no checksum to check against",
+    ),
+    (Counter::Unproven, "unprovenSkips", "skipped without proof of equal content"),
+    (
+        Counter::KeptInSource,
+        "keptInSource",
+        "kept in the source: the sink holds other content under the name",
+    ),
+    (Counter::Spared, "sparedInSink", "only in the sink, but spared: written since the run began"),
+    (
+        Counter::IgnoredSymlinks,
+        "symlinksSkipped",
+        "skipped as symbolic links: --preserve-metadata symlink copies them",
+    ),
+    (Counter::IgnoredSpecialFiles, "specialFilesSkipped", "skipped as devices, sockets or pipes"),
+    (Counter::Vanished, "vanished", "deleted from the source before they could be read"),
+    (Counter::FoldersCreated, "foldersCreated", "created as folders of their own"),
+];
+
+pub fn json(summary: &Summary, dry_run: bool) -> Value {
+    let mut counters = Map::new();
+    for (counter, name) in API_COUNTERS {
+        counters.insert(format!("objects{name}"), summary.counters[counter].objects.into());
+        counters.insert(format!("bytes{name}"), summary.counters[counter].bytes.into());
+    }
+    let [found, failed] = [Counter::FoldersFound, Counter::FoldersFailedToList]
+        .map(|it| summary.counters[it].objects);
+    counters.insert("directoriesFoundFromSource".into(), found.into());
+    counters.insert("directoriesFailedToListFromSource".into(), failed.into());
+    counters.insert(
+        "directoriesSuccessfullyListedFromSource".into(),
+        found.saturating_sub(failed).into(),
+    );
+    let status = match summary.stop {
+        _ if summary.succeeded() => "SUCCESS",
+        Some(Stop::Interrupted) => "ABORTED",
+        _ => "FAILED",
+    };
+    let failures = summary.failures.iter().map(|FailureGroup { kind, count, examples }| {
+        let examples: Vec<_> = examples.iter().map(|(key, message)| json!({ "key": key.to_string(), "message": message })).collect();
+        json!({ "cause": advice(*kind).code, "count": count, "nextStep": advice(*kind).next_step, "examples": examples })
+    });
+    let mut object = json!({
+        "status": status,
+        "error": summary.stop.as_ref().map(Stop::to_string),
+        "dryRun": dry_run,
+        "elapsedSeconds": summary.elapsed.as_secs_f64(),
+        "counters": counters,
+        "failures": failures.collect::<Vec<_>>(),
+        "ceilingsReached": summary.ceilings_reached.iter().map(|ceiling| flag(*ceiling)).collect::<Vec<_>>(),
+    });
+    for (counter, name, _) in REMARKS {
+        object[name] = json!(summary.counters[counter]);
+    }
+    object
+}
+
+/// Empty if the run ended before it had done anything.
+pub fn text(summary: &Summary, dry_run: bool) -> String {
+    let counters = &summary.counters;
+    if summary.stop.is_some()
+        && API_COUNTERS.iter().all(|(counter, _)| counters[*counter].objects == 0)
+    {
+        return String::new();
+    }
+    let seconds = summary.elapsed.as_secs_f64();
+    let mut lines = Vec::new();
+    if dry_run {
+        let (found, failed) = (counters[Counter::FoundFromSource], counters[Counter::SourceFailed]);
+        let copyable = Amount {
+            objects: found.objects.saturating_sub(failed.objects),
+            bytes: found.bytes.saturating_sub(failed.bytes),
+        };
+        lines.push(format!("Dry run: would copy {}.", amount(copyable)));
+    } else {
+        let copied = counters[Counter::Copied];
+        let rate = (copied.bytes > 0)
+            .then(|| format!(", {}/s", HumanBytes((copied.bytes as f64 / seconds) as u64)));
+        lines.push(format!(
+            "Copied {} in {seconds:.1} s{}.",
+            amount(copied),
+            rate.unwrap_or_default()
+        ));
+    }
+    let mut add = |counter: Counter, before: &str, after: &str| {
+        if counters[counter].objects > 0 {
+            lines.push(format!("{before} {}{after}.", amount(counters[counter])));
+        }
+    };
+    add(
+        Counter::Skipped,
+        "Skipped",
+        if counters[Counter::Unproven].objects == 0 { ", proven equal" } else { "" },
+    );
+    if dry_run {
+        add(Counter::FoundOnlyFromSink, "Would delete", " from the sink");
+    }
+    add(Counter::DeletedFromSink, "Deleted", " from the sink");
+    add(Counter::DeletedFromSource, "Deleted", " from the source");
+    let remarks = REMARKS.iter().filter(|(counter, ..)| counters[*counter].objects > 0);
+    lines.extend(remarks.map(|(counter, _, words)| {
+        format!("  {} {words}.", HumanCount(counters[*counter].objects))
+    }));
+    let held_back = |ceiling: &Ceiling| {
+        format!("  {} held this run back: without it, concurrency adapts.", flag(*ceiling))
+    };
+    lines.extend(summary.ceilings_reached.iter().map(held_back));
+    let failed: u64 = summary.failures.iter().map(|group| group.count).sum();
+    if failed > 0 {
+        lines.push(format!("FAILED: {}.", objects(failed)));
+    }
+    lines.join("\n") + "\n"
+}
+
+pub fn failure_group(FailureGroup { kind, count, examples }: &FailureGroup) -> String {
+    let advice = advice(*kind);
+    let mut text = format!("error: {} failed: {}\n", objects(*count), advice.cause);
+    for (key, message) in examples {
+        writeln!(text, "    \"{key}\": {}", printable(message)).ok();
+    }
+    if let more @ 1.. = count - examples.len() as u64 {
+        writeln!(text, "    and {} more; -v names them all", HumanCount(more)).ok();
+    }
+    text + "  " + advice.next_step
+}
+
+fn flag(ceiling: Ceiling) -> &'static str {
+    match ceiling {
+        Ceiling::Transfers => "--transfers",
+        Ceiling::Checkers => "--checkers",
+        Ceiling::PartsPerObject => "--s3-upload-concurrency",
+    }
+}
+
+fn objects(count: u64) -> String {
+    format!("{} object{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+fn amount(amount: Amount) -> String {
+    format!("{} ({})", objects(amount.objects), HumanBytes(amount.bytes))
+}
