@@ -68,15 +68,21 @@ pub(crate) struct Lane {
 #[derive(Default)]
 struct Splitting {
     splitter: Splitter,
-    truncated_pages: usize,
-    cuts_made: usize,
+    truncated_pages: f64,
+    /// A cut that meets no key costs a page. One that does costs half a page on average.
+    pages_spent: f64,
 }
 
 impl Splitting {
-    /// Each cut may cost a page, and pages cost money: allow a head start, then a share.
+    /// Pages cost money, so cuts get a head start and then a share of the pages listed.
     fn allowance(&self) -> usize {
-        let earned = (12 * self.truncated_pages).min(96) + self.truncated_pages / 3;
-        earned.saturating_sub(self.cuts_made)
+        let earned = (12.0 * self.truncated_pages).min(80.0) + 0.36 * self.truncated_pages;
+        (earned - self.pages_spent) as usize
+    }
+
+    fn review(&mut self, cut: &Key, below: &Key, first: Option<&Key>) {
+        self.splitter.review(cut, below, first);
+        self.pages_spent -= first.map_or(0.0, |_| 0.5);
     }
 }
 
@@ -139,10 +145,9 @@ impl Scan {
         while !self.is_finished(&shard) {
             let round = async {
                 self.fill(&mut shard).await?;
-                if let (Some(witness), Some(first)) =
-                    (witness.take(), self.leader(&shard).buffer.front())
-                {
-                    self.splitting.lock().splitter.learn(&witness, &first.key);
+                if let Some(witness) = witness.take() {
+                    let first = self.leader(&shard).buffer.front().map(|entry| &entry.key);
+                    self.splitting.lock().review(&shard.range.start, &witness, first);
                 }
                 self.share(&mut shard, &consumer);
                 let bound =
@@ -216,7 +221,7 @@ impl Scan {
             return Vec::new();
         }
         let mut splitting = self.splitting.lock();
-        splitting.truncated_pages += 1;
+        splitting.truncated_pages += 1.0;
         let idle = self.lanes.available_permits();
         if idle == 0
             && self.flow.checkers.ceiling().is_some_and(|ceiling| ceiling < self.flow.lanes)
@@ -241,7 +246,7 @@ impl Scan {
                 splitting.splitter.cuts(&page, shard.range.end.as_ref(), most)
             }
         };
-        splitting.cuts_made += cuts.len();
+        splitting.pages_spent += cuts.len() as f64;
         cuts
     }
 }

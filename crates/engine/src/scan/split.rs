@@ -11,28 +11,64 @@ use sealift_core::{Key, common_prefix_len};
 
 /// A cut costs up to one more page, so a piece should hold several.
 const PAGES_PER_PIECE: f64 = 2.5;
-/// How likely a symbol is to occur, at a position where others have but it has not yet.
-const UNSEEN: f64 = 0.7;
 /// Positions above the known ones that are tried at once, as a counter's next digits.
 const ESCAPES: usize = 3;
 const MOST_SHAPES: usize = 4096;
 const MOST_SYMBOLS: usize = 128;
+/// In a script of thousands of symbols, a page shows a sample. Each stands for up to this many.
+const WIDEST_GAP: u32 = 256;
 
 /// What all listers have learnt about how keys are built.
 #[derive(Default)]
 pub(super) struct Splitter {
-    /// The symbols at which keys branched, by the [`shape`] of the text before them.
-    branches: HashMap<u64, BTreeSet<char>>,
+    /// By the [`shape`] of the text before them.
+    positions: HashMap<u64, Position>,
+}
+
+/// A position at which keys were seen to branch.
+#[derive(Default)]
+struct Position {
+    seen: BTreeSet<char>,
+    /// How often a cut here met keys: at a symbol that was not seen before, and at one that was.
+    odds: [Odds; 2],
+}
+
+#[derive(Default)]
+struct Odds {
+    hits: f64,
+    tries: f64,
+}
+
+impl Position {
+    fn likelihood(&self, symbol: char) -> f64 {
+        let seen = self.seen.contains(&symbol);
+        let Odds { hits, tries } = self.odds[usize::from(seen)];
+        (hits + if seen { 1.0 } else { 0.7 }) / (tries + 1.0)
+    }
 }
 
 impl Splitter {
-    /// Notes where two keys part.
-    pub fn learn(&mut self, a: &[u8], b: &[u8]) {
-        let Some((before, symbols)) = branch(a, b) else { return };
-        if self.branches.len() >= MOST_SHAPES {
-            self.branches.clear();
+    /// Notes how a cut turned out: `below` is a key under it, and `first` its piece's first key.
+    pub fn review(&mut self, cut: &Key, below: &Key, first: Option<&Key>) {
+        let text = valid_prefix(cut);
+        if let Some((at, symbol)) = text.char_indices().next_back()
+            && let Some(position) = self.positions.get_mut(&shape(&text[..at]))
+        {
+            let odds = &mut position.odds[usize::from(position.seen.contains(&symbol))];
+            let is_near = |first: &Key| first.starts_with(cut) || !symbol.is_ascii();
+            odds.hits += f64::from(first.is_some_and(is_near));
+            odds.tries += 1.0;
         }
-        let seen = self.branches.entry(shape(before)).or_default();
+        first.into_iter().for_each(|first| self.learn(below, first));
+    }
+
+    /// Notes where two keys part.
+    fn learn(&mut self, a: &[u8], b: &[u8]) {
+        let Some((before, symbols)) = branch(a, b) else { return };
+        if self.positions.len() >= MOST_SHAPES {
+            self.positions.clear();
+        }
+        let seen = &mut self.positions.entry(shape(before)).or_default().seen;
         if seen.len() < MOST_SYMBOLS {
             seen.extend(symbols);
         }
@@ -60,16 +96,19 @@ impl Splitter {
         let mut stretches = Vec::new();
         let mut top = text.len();
         for (at, current) in text.char_indices().rev().filter(|(at, _)| *at <= depth) {
-            let Some(seen) = self.branches.get(&shape(&text[..at])) else { continue };
+            let Some(position) = self.positions.get(&shape(&text[..at])) else { continue };
+            let symbols = &plausible(text, at, current, &alphabet) | &position.seen;
             let mut children = 0.0;
-            for symbol in &plausible(text, at, current, &alphabet) | seen {
-                let likelihood = if seen.contains(&symbol) { 1.0 } else { UNSEEN };
-                children += likelihood;
+            for (&symbol, &next) in symbols.iter().zip(symbols.iter().skip(1).chain(&['\0'])) {
+                let gap = (next as u32).saturating_sub(symbol as u32).clamp(1, WIDEST_GAP);
+                let stands_for = if symbol.is_ascii() { 1.0 } else { f64::from(gap) };
+                let expected = stands_for * position.likelihood(symbol);
+                children += expected;
                 if symbol > current {
-                    stretches.push((cut_at(at, symbol), likelihood * child_pages));
+                    stretches.push((cut_at(at, symbol), expected * child_pages));
                 }
             }
-            child_pages *= children;
+            child_pages *= f64::max(children, 1.0);
             top = at;
         }
         stretches.retain(|(cut, _)| inside(cut));
