@@ -71,7 +71,9 @@ impl Dispatcher {
     }
 
     async fn sink_only(&mut self, sink: Entry, next_source_key: Option<&Key>) -> Result<()> {
-        if self.run.extras.is_none()
+        // Only a mirror's first pass collects them. The second retries what was blocked.
+        if !self.run.may_defer.load(Relaxed)
+            || is_root_marker(&sink)
             || self.is_unreadable(&sink)
             || !self.run.selection.admits_name(&sink.key)
         {
@@ -106,6 +108,11 @@ impl Dispatcher {
         if self.is_unreadable(&source) || !self.run.selection.admits_source(&source) {
             return Ok(None);
         }
+        if is_root_marker(&source)
+            && (self.run.sink.is_tree() || self.run.sink.store.check_name(&source.key).is_err())
+        {
+            return Ok(None);
+        }
         let ignored = match source.kind {
             Kind::Special => Some(Outcome::IgnoredSpecialFile),
             Kind::Symlink if !self.run.options.preserve.symlink => Some(Outcome::IgnoredSymlink),
@@ -135,7 +142,7 @@ impl Dispatcher {
             _ => None,
         };
         let run = &*self.run;
-        if let Some(extras) = &run.extras {
+        if let Some(extras) = run.extras.as_ref().filter(|_| !is_root_marker(source)) {
             extras.count_source_object(sink.is_some());
         }
         match decide(source, sink, receipt.as_ref(), &run.options) {
@@ -184,4 +191,9 @@ impl Dispatcher {
         self.files_above.push(key.clone());
         shadowed
     }
+}
+
+/// The empty object that stands for a prefix itself. A folder or a whole bucket needs none.
+fn is_root_marker(entry: &Entry) -> bool {
+    entry.key.is_empty() && entry.size == 0
 }

@@ -259,12 +259,18 @@ impl Job {
             if head.entry.version != self.source.version {
                 self.uncount(run);
                 (self.source, self.seen_at) = (head.entry, Instant::now());
+                if !run.selection.admits_source(&self.source) {
+                    return Ok(Some(End::Done));
+                }
                 return Ok((self.task == Task::Copy && !self.plan_copy(run)?).then_some(End::Done));
             }
         }
         let now = run.sink.stat(&key).await?.map(|head| Box::new(head.entry));
         let unchanged =
             now.as_ref().map(|now| &now.version) == self.sink.as_ref().map(|seen| &seen.version);
+        if now.is_some() {
+            run.alias_probe.before_shared_key(run).await?;
+        }
         self.sink = now;
         match self.task {
             Task::Folder => {}

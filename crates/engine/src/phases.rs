@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use sealift_core::{Entry, ErrorKind, Key, KeyRange, Result};
+use sealift_core::{Entry, Error, ErrorKind, Key, KeyRange, Kind, Result};
 
 use crate::backlog::Batches;
 use crate::dispatch::Dispatcher;
 use crate::flow::Side;
 use crate::run::Run;
 use crate::scan::{Cursor, Scan, Shard, SinkScope};
-use crate::source::check_empty_root;
-use crate::{Counter, Outcome, Stop, folders, uploads};
+use crate::source::{check_empty_root, find_all};
+use crate::{Counter, Mode, Outcome, Stop, folders, uploads};
 
 /// What of the source is transferred, before filters.
 pub(crate) enum Scope {
@@ -74,7 +74,9 @@ async fn transfer(run: &Arc<Run>, scope: Scope, listed: &AtomicBool) -> Result<(
 
 async fn prepare_sink(run: &Run) -> Result<()> {
     let sink = &run.sink;
-    let prepared = sink.call(|| sink.store.prepare()).await;
+    // Most stores prepare without a request, which must not pass for a sign that they are there.
+    let unproven = Side::new(sink.store.clone(), run.flow.clone(), run.cancel.clone());
+    let prepared = unproven.call(|| sink.store.prepare()).await;
     prepared
         .map_err(|error| error.context(format_args!("cannot write to {}", sink.store.name())))?;
     if let Some(state) = run.state.as_ref().filter(|_| !sink.is_local())
@@ -131,40 +133,39 @@ fn shard_of(run: &Run, entries: Vec<Entry>) -> Option<Shard> {
     })
 }
 
-/// A named object that is not there is a failure.
-async fn find_in_source(run: &Run, mut keys: &[Key]) -> Vec<Entry> {
-    let fail = |key: &Key, error: &sealift_core::Error| {
-        run.ledger.add(Counter::FoundFromSource, 0);
+/// A named object that is not there is a failure, unless a move has taken it to the sink before.
+async fn find_in_source(run: &Run, keys: &[Key]) -> Vec<Entry> {
+    let fail = |key: &Key, error: &Error| {
+        if error.kind != ErrorKind::Cancelled {
+            run.ledger.add(Counter::FoundFromSource, 0);
+        }
         run.fail(key, 0, Outcome::Failed, error);
     };
-    let mut cursor = Cursor::around(&run.source, keys);
-    let mut found = Vec::new();
-    while !keys.is_empty() {
-        let entries = match cursor.find(keys).await {
-            Ok(entries) => entries,
-            Err(error) => {
-                keys.iter().for_each(|key| fail(key, &error));
-                break;
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for (key, entry) in keys.iter().zip(find_all(&run.source, keys).await) {
+        match entry {
+            Ok(Some(entry)) if entry.kind == Kind::Folder && run.options.manifest.is_some() => {
+                let problem = "it is a folder, and a manifest must name each file";
+                fail(key, &ErrorKind::NotFound.because(problem));
             }
-        };
-        let (answered, rest) = keys.split_at(entries.len());
-        for (key, entry) in answered.iter().zip(entries) {
-            match entry {
-                Some(entry)
-                    if entry.kind == sealift_core::Kind::Folder
-                        && run.options.manifest.is_some() =>
-                {
-                    fail(
-                        key,
-                        &ErrorKind::NotFound
-                            .because("it is a folder, and a manifest must name each file"),
-                    );
-                }
-                Some(entry) => found.push(entry),
-                None => fail(key, &ErrorKind::NotFound.because("the source has no such object")),
-            }
+            Ok(Some(entry)) => found.push(entry),
+            Ok(None) => missing.push(key.clone()),
+            Err(error) => fail(key, &error),
         }
-        keys = rest;
+    }
+    let moved = match run.options.mode {
+        Mode::Move => find_all(&run.sink, &missing).await,
+        Mode::Copy | Mode::Mirror => vec![Ok(None); missing.len()],
+    };
+    for (key, moved) in missing.iter().zip(moved) {
+        match moved {
+            Ok(Some(Entry { size, .. })) => {
+                run.ledger.record(key, size, Outcome::Skipped);
+                run.ledger.add(Counter::Unproven, size);
+            }
+            Ok(None) => fail(key, &ErrorKind::NotFound.because("the source has no such object")),
+            Err(error) => fail(key, &error),
+        }
     }
     found
 }

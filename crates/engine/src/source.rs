@@ -1,4 +1,4 @@
-//! Whether a location names a folder or one object.
+//! What a location holds: a folder, one object, or objects that are asked for by name.
 
 use sealift_core::{Entry, ErrorKind, Key, KeyRange, Kind, Result};
 
@@ -46,4 +46,17 @@ pub(crate) async fn check_empty_root(side: &Side) -> Result<()> {
             .because(format!("there is no object at or under {name}; check its spelling")));
     }
     Ok(())
+}
+
+/// One answer for each of the sorted `keys`.
+pub(crate) async fn find_all(side: &Side, keys: &[Key]) -> Vec<Result<Option<Entry>>> {
+    let mut cursor = Cursor::around(side, keys);
+    let mut answers = Vec::with_capacity(keys.len());
+    while answers.len() < keys.len() {
+        match cursor.find(&keys[answers.len()..]).await {
+            Ok(entries) => answers.extend(entries.into_iter().map(Ok)),
+            Err(error) => answers.resize(keys.len(), Err(error)),
+        }
+    }
+    answers
 }

@@ -62,21 +62,27 @@ pub(crate) async fn note(state: &State, key: &Key, token: &str) -> Result<Entry>
 
 pub(crate) async fn abandon_dead(state: &State, sink: &Side) -> Result<()> {
     for file in state.list(FOLDER).await? {
-        let json = match state.read(&file, 0..file.size).await {
-            // Its upload has just finished.
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Changed) => {
-                continue;
+        match abandon_if_dead(state, sink, &file).await {
+            // A sink that is away would fail for each of the others too, and slowly.
+            Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Cancelled) => {
+                return Err(error);
             }
-            json => json?,
-        };
-        if let Ok(note) = serde_json::from_slice::<Note>(&json)
-            && note.format == FORMAT
-            && note.owner.is_dead(file.changed)
-            && let Ok(key) = hex::decode(&note.key_hex).map(Key::from)
-        {
-            sink.call(|| sink.store.abandon_upload(&key, &note.token)).await?;
-            state.delete([&file]).await?;
+            Err(error) => tracing::debug!("cannot act on {}: {error}", file.key),
+            Ok(()) => {}
         }
+    }
+    Ok(())
+}
+
+async fn abandon_if_dead(state: &State, sink: &Side, file: &Entry) -> Result<()> {
+    let json = state.read(file, 0..file.size).await?;
+    if let Ok(note) = serde_json::from_slice::<Note>(&json)
+        && note.format == FORMAT
+        && note.owner.is_dead(file.changed)
+        && let Ok(key) = hex::decode(&note.key_hex).map(Key::from)
+    {
+        sink.call(|| sink.store.abandon_upload(&key, &note.token)).await?;
+        state.delete([file]).await?;
     }
     Ok(())
 }

@@ -1,8 +1,12 @@
 //! An object that goes in parts. It is completed only after the source's digest has matched.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use sealift_core::{Checksums, ErrorKind, Result, Upload};
+use futures::FutureExt;
+use futures::future::FusedFuture;
+use sealift_core::{Algorithm, Checksums, ErrorKind, Result, Target, Upload};
+use tokio::time::timeout;
 
 use super::expected::{Expected, Verdict};
 use super::layout::Layout;
@@ -12,6 +16,8 @@ use super::underway::Underway;
 use super::{Copy, Route, SLOW_REQUEST, Sent};
 use crate::flow::Side;
 use crate::uploads;
+
+const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) async fn copy(copy: &Copy<'_>, route: Route) -> Result<Sent> {
     // Only the whole can be checked, so one flipped bit costs another attempt at every part.
@@ -31,8 +37,7 @@ async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
     let expected = Expected::of(&run.source, &head).await?;
     let layout = Layout::new(entry.size, &expected, run.sink.store.capabilities().parts)?;
     let (crc, target) = (copy.crc_for(&expected), copy.target(head.metadata));
-    let begin = || run.sink.store.begin_upload(&target, entry.size, crc);
-    let upload: Arc<dyn Upload> = run.sink.call(begin).await?.into();
+    let upload: Arc<dyn Upload> = begin(&run.sink, &target, entry.size, crc).await?.into();
     let note = match (&run.state, upload.token()) {
         (Some(state), Some(token)) => {
             let note = uploads::note(state, &entry.key, token).await;
@@ -71,6 +76,21 @@ async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
             .unwrap_or_else(|error| state.warn("cannot delete a note", &error));
     }
     sent
+}
+
+/// Only the reply tells how to abort the upload, so a stopped run still waits a little for it.
+async fn begin(sink: &Side, target: &Target, size: u64, crc: Algorithm) -> Result<Box<dyn Upload>> {
+    let mut attempts = sink.attempts();
+    loop {
+        let mut request = sink.store.begin_upload(target, size, crc).fuse();
+        match attempts.make(&attempts.watch(0), &mut request).await {
+            Some(Err(error)) if error.kind == ErrorKind::Cancelled && !request.is_terminated() => {
+                return timeout(GRACE, request).await.ok().and_then(Result::ok).ok_or(error);
+            }
+            Some(begun) => return begun,
+            None => {}
+        }
+    }
 }
 
 async fn copy_parts(
