@@ -1,0 +1,76 @@
+//! Bandwidth, ceilings and memory.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use sealift_engine::{Ceiling, Ceilings, Options, Resources};
+use sealift_testkit::{Digests, MemoryOptions};
+
+use crate::harness::*;
+
+#[tokio::test(start_paused = true)]
+async fn the_bandwidth_limit_sets_the_pace_and_is_not_taken_for_a_stall() {
+    for (count, size) in [(100, 30), (1, 3000)] {
+        let rig = Rig::new(s3(), in_tiny_parts(Digests::Crc));
+        (0..count).for_each(|n| rig.source.insert(format!("k{n}"), noise(size, n)));
+        let summary = rig.succeed(Options { bytes_per_second: Some(2), ..copy() }).await;
+        assert!((1499..=1501).contains(&summary.elapsed.as_secs()), "{:?}", summary.elapsed);
+        rig.assert_in_step();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_ceiling_concurrency_grows_to_hide_latency() {
+    let rig = Rig::default();
+    fill(&rig.source, "k", 5000);
+    let summary = rig.succeed(copy()).await;
+    assert!(rig.sink.peak_concurrency() > 200, "{}", rig.sink.peak_concurrency());
+    assert!(summary.elapsed < Duration::from_millis(1500), "{:?}", summary.elapsed);
+    assert_eq!(summary.ceilings_reached, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_ceiling_holds_and_is_named_in_the_summary() {
+    let (three, none) = (NonZeroUsize::new(3), Ceilings::default());
+    let cases = [
+        (Ceiling::Transfers, Ceilings { transfers: three, ..none }, 50, 10),
+        (Ceiling::Checkers, Ceilings { checkers: three, ..none }, 50, 10),
+        (Ceiling::PartsPerObject, Ceilings { parts_per_object: three, ..none }, 1, 1000),
+    ];
+    for (ceiling, ceilings, count, size) in cases {
+        let rig = Rig::new(s3(), in_tiny_parts(Digests::None));
+        for n in 0..count {
+            rig.source.insert(format!("k{n}"), noise(size, n));
+            if ceiling == Ceiling::Checkers {
+                rig.sink.insert(format!("k{n}"), noise(size, n));
+            }
+        }
+        assert_eq!(rig.succeed(Options { ceilings, ..copy() }).await.ceilings_reached, [ceiling]);
+        assert_eq!(rig.sink.peak_concurrency(), 3, "{ceiling:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_more_bytes_are_in_flight_than_the_memory_budget() {
+    let rig = Rig { resources: Resources::new(4 << 20, 1 << 16), ..Rig::default() };
+    let body = noise(512 << 10, 1);
+    (0..30).for_each(|n| rig.source.insert(format!("k{n}"), body.clone()));
+    rig.succeed(copy()).await;
+    assert!((4..=8).contains(&rig.sink.peak_concurrency()), "{}", rig.sink.peak_concurrency());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_smallest_budget_is_slow_but_never_stuck() {
+    for options in [mirror(), moving()] {
+        let side = |digests| MemoryOptions { page_size: 3, ..in_tiny_parts(digests) };
+        let rig = Rig::new(side(Digests::Md5), side(Digests::None));
+        let rig = Rig { resources: Resources::new(0, 0), ..rig };
+        for n in 0..30 {
+            rig.source.insert(format!("k{n}"), noise(n * 5, 1));
+            rig.sink.insert(format!("k{n}"), noise(n * 5, n as u64 % 2));
+        }
+        let expected = rig.source.contents();
+        rig.succeed(options).await;
+        assert_eq!(rig.sink.contents(), expected);
+    }
+}

@@ -1,0 +1,12 @@
+//! The engine's promises, shown on stores in memory under a paused clock, and on real folders.
+
+mod deciding;
+mod faults;
+mod folders;
+mod harness;
+mod large;
+mod limits;
+mod mirroring;
+mod moving;
+mod receipts;
+mod simulation;
