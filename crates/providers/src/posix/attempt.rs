@@ -120,7 +120,7 @@ impl Attempt {
         Ok((self.make_folder(tree, folder)?, act()?.map_err(classify)?))
     }
 
-    fn make_folder(&self, tree: &Tree, folder: &[u8]) -> Result<Arc<Volume>> {
+    pub fn make_folder(&self, tree: &Tree, folder: &[u8]) -> Result<Arc<Volume>> {
         let known = |path: &[u8]| self.state.lock().folders.get(path)?.volume.clone();
         if let Some(volume) = known(folder) {
             return Ok(volume);

@@ -3,7 +3,7 @@
 //! Each sync serves two batches: the contents of one, and the new names of the one before it.
 
 use std::collections::HashMap;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,10 +14,11 @@ use sealift_core::{Commit, Key, Result, Version, Written};
 use tokio::sync::oneshot;
 
 use super::pool::{self, Reply};
-use super::renaming::{Content, Rename};
+use super::renaming::{Content, Rename, overtaken};
 use super::root::FOLDER_HANDLE;
-use super::status::{classify, present};
+use super::status::{Stamp, present};
 use super::syncing::{self, Need, Subject, Volume};
+use super::unnamed::Unnamed;
 use super::{Tree, Underway, names};
 
 /// A batch closes when it is this large or this old, or when writes pause.
@@ -33,6 +34,13 @@ struct State {
     is_served: bool,
 }
 
+impl Queue {
+    /// Whether the next batch will have its volumes synced whole in any case.
+    pub fn is_busy(&self) -> bool {
+        self.0.lock().waiting.len() >= syncing::FEW
+    }
+}
+
 pub struct Change {
     pub key: Key,
     pub volume: Arc<Volume>,
@@ -43,6 +51,9 @@ pub struct Change {
 
 pub enum Step {
     Rename(Rename),
+    Link(Unnamed, Stamp),
+    /// Like `Placed`, but the file's count of links is not yet durable either.
+    Linked(Version),
     /// A file that somebody else may have left unsynced.
     Flush,
     /// It is under its name, which is not yet durable.
@@ -119,16 +130,16 @@ fn gather(queue: &Queue, placed: usize) {
 fn advance(tree: &Arc<Tree>, batch: Vec<Pending>) -> Vec<Pending> {
     let needs: Vec<_> = batch.iter().map(|pending| pending.change.need()).collect();
     let outcomes = syncing::sync(tree, &needs);
-    let (mut replies, mut renames, mut placed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut replies, mut nameless, mut placed) = (Vec::new(), Vec::new(), Vec::new());
     for (mut pending, outcome) in batch.into_iter().zip(outcomes) {
         match (outcome, &pending.change.step) {
             (Err(error), _) => replies.push(pending.settle(tree, Err(error))),
-            (Ok(()), Step::Rename(_)) => renames.push(pending),
+            (Ok(()), Step::Rename(_) | Step::Link(..)) => nameless.push(pending),
             (Ok(()), Step::Flush) => {
                 pending.change.step = Step::Placed(Version::default());
                 placed.push(pending);
             }
-            (Ok(()), Step::Placed(version)) => {
+            (Ok(()), Step::Placed(version) | Step::Linked(version)) => {
                 let written = Written { version: version.clone(), ..Written::default() };
                 replies.push(pending.settle(tree, Ok(written)));
             }
@@ -136,9 +147,9 @@ fn advance(tree: &Arc<Tree>, batch: Vec<Pending>) -> Vec<Pending> {
     }
     tree.pool.deliver(replies);
 
-    // A job for each folder, since the kernel renames in one folder one at a time.
+    // A job for each folder, since the kernel adds names to a folder one at a time.
     let mut folders = HashMap::<Vec<u8>, Vec<Pending>>::new();
-    for pending in renames {
+    for pending in nameless {
         let folder = names::folder_part(&pending.change.key);
         match folders.get_mut(folder) {
             Some(neighbours) => neighbours.push(pending),
@@ -147,31 +158,23 @@ fn advance(tree: &Arc<Tree>, batch: Vec<Pending>) -> Vec<Pending> {
     }
     let jobs = folders.into_iter().map(|(folder, neighbours)| {
         let tree = tree.clone();
-        move || rename_all(&tree, &folder, neighbours)
+        move || name_all(&tree, &folder, neighbours)
     });
     placed.extend(tree.pool.scatter(jobs).into_iter().flatten());
     placed
 }
 
-fn rename_all(tree: &Tree, folder: &[u8], neighbours: Vec<Pending>) -> Vec<Pending> {
-    let folder = tree.root.open(folder, FOLDER_HANDLE).map_err(classify);
-    let mut failures = Vec::new();
-    let rename = |mut pending: Pending| {
-        let Change { key, step, .. } = &mut pending.change;
-        let Step::Rename(rename) = step else { return Some(pending) };
+fn name_all(tree: &Tree, folder: &[u8], neighbours: Vec<Pending>) -> Vec<Pending> {
+    let folder = present(tree.root.open(folder, FOLDER_HANDLE));
+    let folder = folder.and_then(|folder| folder.ok_or_else(overtaken));
+    let (mut placed, mut failures) = (Vec::with_capacity(neighbours.len()), Vec::new());
+    for mut pending in neighbours {
         let folder = folder.as_ref().map_err(Clone::clone);
-        match folder.and_then(|folder| rename.to(tree, folder.as_fd(), names::split(key).1)) {
-            Ok(version) => {
-                *step = Step::Placed(version);
-                Some(pending)
-            }
-            Err(error) => {
-                failures.push(pending.settle(tree, Err(error)));
-                None
-            }
+        match folder.and_then(|folder| pending.change.name(tree, folder.as_fd())) {
+            Ok(()) => placed.push(pending),
+            Err(error) => failures.push(pending.settle(tree, Err(error))),
         }
-    };
-    let placed = neighbours.into_iter().filter_map(rename).collect();
+    }
     if !failures.is_empty() {
         tree.pool.deliver(failures);
     }
@@ -179,10 +182,23 @@ fn rename_all(tree: &Tree, folder: &[u8], neighbours: Vec<Pending>) -> Vec<Pendi
 }
 
 impl Change {
+    fn name(&mut self, tree: &Tree, folder: BorrowedFd) -> Result<()> {
+        let name = names::split(&self.key).1;
+        match &mut self.step {
+            Step::Rename(rename) => self.step = Step::Placed(rename.to(tree, folder, name)?),
+            Step::Link(file, stamp) => {
+                self.step = Step::Linked(file.link(tree, folder, name, *stamp)?)
+            }
+            Step::Flush | Step::Placed(_) | Step::Linked(_) => {}
+        }
+        Ok(())
+    }
+
     fn need(&self) -> Need<'_> {
         let subject = match &self.step {
             Step::Rename(Rename { content: Content::Synced, .. }) => Subject::Nothing,
             Step::Rename(rename) => Subject::File(&rename.temporary.path),
+            Step::Link(..) | Step::Linked(_) => Subject::Volume,
             Step::Flush => Subject::File(&self.key),
             Step::Placed(_) => Subject::Folder(names::folder_part(&self.key)),
         };

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use sealift_core::Result;
 use sealift_spill::{Sorted, Sorter};
+use tokio::sync::RwLock;
 
 use super::status::{Stamp, Status};
 use super::{names, platform};
@@ -23,18 +24,37 @@ const TIGHT_SORT: usize = 512 << 10;
 const SMALL_FOLDER: usize = 64 << 10;
 /// What a large folder is charged at least, which bounds the descriptors of those on disk.
 const LARGE_FOLDER_CHARGE: usize = 256 << 10;
-const CHARGE_PER_FOLDER: usize = 256;
+const CHARGE_PER_FOLDER: usize = 512;
 /// Up to this many names, a folder that has changed is always read again.
 const CHEAP_TO_READ: u64 = 1000;
 /// From this many, it is read again only after [`REST`] times as long as reading it took.
 const COSTLY_TO_READ: u64 = 100_000;
 const REST: u32 = 10;
+/// How often a waiting thread looks whether the folder has proved to be large.
+const PATIENCE: Duration = Duration::from_millis(1);
 
-type Slot = Arc<Mutex<Option<Arc<Names>>>>;
+#[derive(Default)]
+pub struct Slot {
+    names: Mutex<Option<Arc<Names>>>,
+    /// Held for writing while a large folder is being read.
+    long_read: RwLock<()>,
+}
+
+pub enum Availability {
+    Ready(Arc<Names>),
+    /// Another thread is reading the folder, for longer than a thread should be kept waiting.
+    Busy(Arc<Slot>),
+}
+
+impl Slot {
+    pub async fn wait(&self) {
+        drop(self.long_read.read().await);
+    }
+}
 
 #[derive(Default)]
 pub struct FolderCache {
-    slots: Mutex<HashMap<Vec<u8>, Slot>>,
+    slots: Mutex<HashMap<Vec<u8>, Arc<Slot>>>,
     memory: Arc<AtomicUsize>,
 }
 
@@ -66,8 +86,16 @@ impl FolderCache {
         folder: BorrowedFd,
         status: &Status,
         since: Instant,
-    ) -> Result<Arc<Names>> {
-        self.cached_or_read(path, folder, status, |names| Names::will_do(names, status, since))
+    ) -> Result<Availability> {
+        let slot = self.slot(path);
+        while slot.long_read.try_read().is_ok() {
+            if let Some(mut cached) = slot.names.try_lock_for(PATIENCE) {
+                let read = || self.read(&slot, path, folder, status);
+                cached.take_if(|names| !(names.is_of(status) && names.will_do(status, since)));
+                return or_read(&mut cached, read).map(Availability::Ready);
+            }
+        }
+        Ok(Availability::Busy(slot))
     }
 
     /// Whether a freshly opened `folder` has an entry of exactly this name.
@@ -81,34 +109,20 @@ impl FolderCache {
         let is_there = |names: &Names| -> Result<bool> {
             Ok(names.sorted.cursor_from(name)?.peek().is_some_and(|(found, _)| found == name))
         };
-        let will_do = |names: &Arc<Names>| {
-            let is_large = names.sorted.len() > CHEAP_TO_READ;
-            names.is_current(status) || is_large && is_there(names) == Ok(true)
-        };
-        is_there(&*self.cached_or_read(path, folder, status, will_do)?)
+        let slot = self.slot(path);
+        let mut cached = slot.names.lock();
+        cached.take_if(|names| {
+            let is_large = names.is_of(status) && names.sorted.len() > CHEAP_TO_READ;
+            !(names.is_current(status) || is_large && is_there(names) == Ok(true))
+        });
+        is_there(&*or_read(&mut cached, || self.read(&slot, path, folder, status))?)
     }
 
     pub fn clear(&self) {
         self.slots.lock().clear();
     }
 
-    fn cached_or_read(
-        &self,
-        path: &[u8],
-        folder: BorrowedFd,
-        status: &Status,
-        will_do: impl Fn(&Arc<Names>) -> bool,
-    ) -> Result<Arc<Names>> {
-        let slot = self.slot(path);
-        let mut slot = slot.lock();
-        slot.take_if(|names| names.stamp.inode != status.stamp.inode || !will_do(names));
-        match &*slot {
-            Some(names) => Ok(names.clone()),
-            None => Ok(slot.insert(Arc::new(self.read(path, folder, status)?)).clone()),
-        }
-    }
-
-    fn slot(&self, path: &[u8]) -> Slot {
+    fn slot(&self, path: &[u8]) -> Arc<Slot> {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get(path) {
             return slot.clone();
@@ -119,7 +133,8 @@ impl FolderCache {
                 break;
             }
             let stays = |names: &Arc<Names>| is_shared(names) || names.charge.1 >= spared_from;
-            slots.retain(|_, slot| is_shared(slot) || slot.lock().as_ref().is_some_and(stays));
+            slots
+                .retain(|_, slot| is_shared(slot) || slot.names.lock().as_ref().is_some_and(stays));
         }
         slots.entry(path.to_vec()).or_default().clone()
     }
@@ -129,7 +144,7 @@ impl FolderCache {
         Charge(self.memory.clone(), bytes)
     }
 
-    fn read(&self, path: &[u8], folder: BorrowedFd, status: &Status) -> Result<Names> {
+    fn read(&self, slot: &Slot, path: &[u8], folder: BorrowedFd, status: &Status) -> Result<Names> {
         let (began, stamp) = (Instant::now(), status.stamp);
         // Timestamps move in ticks, or in steps of up to two seconds where they have no fraction.
         let step = SignedDuration::from_millis(if stamp.changed.1 == 0 { 2100 } else { 25 });
@@ -138,6 +153,7 @@ impl FolderCache {
         // Names gather here, each followed by a NUL, until the folder proves to be large.
         let mut gathered = Vec::new();
         let mut large: Option<(Sorter, Charge)> = None;
+        let mut long_read = None;
         visit(folder, |name, file_type| {
             let is_folder = match file_type {
                 FileType::Unknown => Status::at(folder, name).is_ok_and(|found| found.is_folder()),
@@ -146,6 +162,7 @@ impl FolderCache {
             gathered.extend_from_slice(name);
             gathered.extend_from_slice(if is_folder { b"/\0" } else { b"\0" });
             if gathered.len() > SMALL_FOLDER {
+                long_read = long_read.take().or_else(|| slot.long_read.try_write().ok());
                 move_into(&mut large.get_or_insert_with(|| self.large_sorter()).0, &mut gathered)?;
             }
             Ok(true)
@@ -169,6 +186,10 @@ impl FolderCache {
 }
 
 impl Names {
+    fn is_of(&self, folder: &Status) -> bool {
+        self.stamp.inode == folder.stamp.inode
+    }
+
     fn is_current(&self, status: &Status) -> bool {
         self.settled && self.stamp == status.stamp
     }
@@ -180,6 +201,16 @@ impl Names {
             || self.is_current(status)
             || len > CHEAP_TO_READ && is_shared(self)
             || len >= COSTLY_TO_READ && self.began.elapsed() < self.took * REST
+    }
+}
+
+fn or_read(
+    cached: &mut Option<Arc<Names>>,
+    read: impl FnOnce() -> Result<Names>,
+) -> Result<Arc<Names>> {
+    match cached {
+        Some(names) => Ok(names.clone()),
+        None => Ok(cached.insert(Arc::new(read()?)).clone()),
     }
 }
 

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use sealift_core::{Entry, Key, KeyRange, Kind, Lister, PAGE_SIZE, Page, Result};
 use sealift_spill::Cursor;
 
-use super::folders::Names;
+use super::folders::{Availability, Names, Slot};
 use super::lookup::Finder;
 use super::pool::Weight;
 use super::root::{FOLDER, FOLDER_HANDLE};
@@ -42,16 +42,26 @@ impl TreeLister {
 #[async_trait]
 impl Lister for TreeLister {
     async fn next_page(&mut self) -> Result<Page> {
-        let Some(from) = self.position.clone() else { return Ok(Page::default()) };
-        let since = self.since;
-        let list = move |tree: &Arc<Tree>| {
-            let (path, levels, entries) = Default::default();
-            let mut walk = Walk { tree, since, from, path, levels, current: None, entries };
-            walk.page().map(|next| (walk.entries, next))
-        };
-        let (entries, next) = self.tree.run(Weight::Heavy, list).await?;
-        self.position = next;
-        Ok(Page { entries, more: self.position.is_some() })
+        while let Some(from) = self.position.clone() {
+            // Allocated here, so that each of many file threads need not keep large blocks.
+            let (since, entries) = (self.since, Vec::with_capacity(PAGE_SIZE));
+            let list = move |tree: &Arc<Tree>| {
+                let (path, levels, current, busy) = Default::default();
+                let mut walk = Walk { tree, since, from, path, levels, current, entries, busy };
+                walk.page().map(|next| (walk.entries, next, walk.busy))
+            };
+            let (mut entries, next, busy) = self.tree.run(Weight::Heavy, list).await?;
+            self.position = next;
+            if let Some(folder) = busy.filter(|_| entries.is_empty()) {
+                folder.wait().await;
+                continue;
+            }
+            if entries.len() < PAGE_SIZE / 2 {
+                entries.shrink_to_fit();
+            }
+            return Ok(Page { entries, more: self.position.is_some() });
+        }
+        Ok(Page::default())
     }
 }
 
@@ -65,6 +75,8 @@ struct Walk<'a> {
     /// The innermost folder, if it is open.
     current: Option<OwnedFd>,
     entries: Vec<Entry>,
+    /// The folder at `path`, if the walk has had to stop in front of it.
+    busy: Option<Arc<Slot>>,
 }
 
 struct Level {
@@ -81,7 +93,9 @@ impl Walk<'_> {
         }
         self.enter_top()?;
         let mut visited = self.entries.len();
-        while let Some(level) = self.levels.last_mut() {
+        while self.busy.is_none()
+            && let Some(level) = self.levels.last_mut()
+        {
             let Some((name, _)) = level.cursor.peek() else {
                 self.levels.pop();
                 self.current = None;
@@ -104,7 +118,7 @@ impl Walk<'_> {
             };
             self.report(outcome);
         }
-        Ok(None)
+        Ok(self.busy.is_some().then(|| self.position()))
     }
 
     /// Enters the innermost folder that holds the whole range, without reading those above it.
@@ -131,7 +145,15 @@ impl Walk<'_> {
         let status = Status::of(&folder).map_err(classify)?;
         let names = match self.held() {
             Some(names) => names,
-            None => self.tree.folders.names(&self.path, folder.as_fd(), &status, self.since)?,
+            None => {
+                match self.tree.folders.names(&self.path, folder.as_fd(), &status, self.since)? {
+                    Availability::Ready(names) => names,
+                    Availability::Busy(slot) => {
+                        self.busy = Some(slot);
+                        return Ok(());
+                    }
+                }
+            }
         };
         let start = self.from.rest.start.strip_prefix(self.path.as_slice());
         let cursor = names.sorted.cursor_from(start.map_or(b"", first_step))?;
@@ -169,14 +191,18 @@ impl Walk<'_> {
     /// A range that starts inside an unreadable folder has that reported under its first key.
     fn report(&mut self, outcome: Result<()>) {
         if let Err(error) = outcome {
-            let key = Key::copy_from(self.path.as_slice().max(&self.from.rest.start));
-            self.entries.push(unreadable(key, error));
+            self.entries.push(unreadable(self.reached(), error));
         }
+    }
+
+    /// `path`, unless that is a folder on the way down to the range.
+    fn reached(&self) -> Key {
+        Key::copy_from(self.path.as_slice().max(&self.from.rest.start))
     }
 
     fn position(&self) -> Position {
         Position {
-            rest: KeyRange { start: Key::copy_from(&self.path), end: self.from.rest.end.clone() },
+            rest: KeyRange { start: self.reached(), end: self.from.rest.end.clone() },
             around: self.levels.iter().map(|level| (level.path_len, level.names.clone())).collect(),
         }
     }

@@ -1,10 +1,11 @@
 //! A folder on a mounted file system.
 //!
 //! Every path is opened beneath the root and never through a link. A write goes to a temporary
-//! name, and is synced, renamed and synced again together with the others of its batch.
+//! name, or to a file without one, and is synced, named and synced again with its whole batch.
 
 mod attempt;
 mod attributes;
+mod buffer;
 mod commit;
 mod deleting;
 mod folders;
@@ -22,6 +23,7 @@ mod root;
 mod sparse;
 mod status;
 mod syncing;
+mod unnamed;
 mod upload;
 mod writing;
 

@@ -10,12 +10,16 @@ mod system {
     use std::os::fd::{BorrowedFd, OwnedFd};
 
     use nix::sys::resource::{UsageWho, getrusage};
-    use rustix::fs::{Advice, FallocateFlags, FileType, Mode, OFlags, RawDir, ResolveFlags};
+    use rustix::fs::{
+        Advice, AtFlags, FallocateFlags, FileType, Mode, OFlags, RawDir, ResolveFlags,
+    };
     use rustix::io::{ReadWriteFlags, Result};
 
     /// Opens a handle that only names a file, and needs no right to read it.
     pub const HANDLE: OFlags = OFlags::PATH;
     pub const KEEP_ACCESS_TIME: OFlags = OFlags::NOATIME;
+    /// Makes a file without a name in the folder that is opened.
+    pub const UNNAMED: OFlags = OFlags::TMPFILE.union(OFlags::WRONLY);
 
     /// ext2 to ext4, XFS, Btrfs, F2FS and tmpfs.
     const LOCAL_TYPES: [u32; 5] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994];
@@ -54,12 +58,25 @@ mod system {
         is_local(folder) && flags().is_ok_and(|flags| flags.bits() & CASE_FOLDING_FLAG == 0)
     }
 
-    /// Whether [`sync_volume`] makes everything durable and reports failures, as from Linux 5.8.
-    pub fn can_sync_volume(file: BorrowedFd) -> bool {
+    fn is_kernel_at_least(major: u32, minor: u32) -> bool {
         let system = rustix::system::uname();
         let release = system.release().to_string_lossy();
         let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
-        (numbers.next(), numbers.next()) >= (Some(5), Some(8)) && is_local(file)
+        (numbers.next(), numbers.next()) >= (Some(major), Some(minor))
+    }
+
+    /// Before Linux 6.10, only root could.
+    pub fn can_link_unnamed() -> bool {
+        is_kernel_at_least(6, 10)
+    }
+
+    pub fn link_unnamed(file: BorrowedFd, folder: BorrowedFd, name: &[u8]) -> Result<()> {
+        rustix::fs::linkat(file, c"", folder, name, AtFlags::EMPTY_PATH)
+    }
+
+    /// Whether [`sync_volume`] makes everything durable and reports failures.
+    pub fn can_sync_volume(file: BorrowedFd) -> bool {
+        is_kernel_at_least(5, 8) && is_local(file)
     }
 
     pub fn sync_volume(file: BorrowedFd) -> Result<()> {
@@ -97,6 +114,7 @@ mod system {
 
     pub const HANDLE: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK);
     pub const KEEP_ACCESS_TIME: OFlags = OFlags::empty();
+    pub const UNNAMED: OFlags = OFlags::DIRECTORY.union(OFlags::WRONLY);
 
     pub fn open_beneath(_: BorrowedFd, _: &[u8], _: OFlags, _: Mode) -> Result<OwnedFd> {
         Err(Errno::NOSYS)
@@ -117,6 +135,14 @@ mod system {
 
     pub fn matches_names_exactly(_: BorrowedFd) -> bool {
         false
+    }
+
+    pub fn can_link_unnamed() -> bool {
+        false
+    }
+
+    pub fn link_unnamed(_: BorrowedFd, _: BorrowedFd, _: &[u8]) -> Result<()> {
+        Err(Errno::NOSYS)
     }
 
     pub fn can_sync_volume(_: BorrowedFd) -> bool {

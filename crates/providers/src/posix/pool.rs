@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 
 use super::platform;
 
-const MAX_THREADS: usize = 64;
+const MAX_THREADS: usize = 32;
 static BASE_THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(2, usize::from).clamp(2, 16));
 /// This many light jobs are worth waking a thread for, and this many replies the runtime.

@@ -9,22 +9,19 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use parking_lot::Mutex;
 use rustix::buffer::spare_capacity;
 use rustix::fs::{SeekFrom, readlinkat, seek};
 use rustix::io::{Errno, pread, retry_on_intr};
 use sealift_core::{Chunk, Entry, Error, ErrorKind, Head, Key, Kind, Reading, Result, Version};
 
+use super::buffer::{Buffer, CHUNK_SIZE};
 use super::lookup::Finder;
 use super::pool::Weight;
 use super::root::{FILE, FOLDER_HANDLE};
 use super::status::{Status, classify, present};
 use super::{Calls, Tree, names, platform};
 
-/// Small enough to be hashed and sent while it is still in the core's cache.
-const CHUNK_SIZE: u64 = 256 << 10;
 const CHUNKS_PER_TRIP: usize = 4;
-const MAX_SPARE_BUFFERS: usize = 64;
 
 pub async fn read(tree: &Arc<Tree>, entry: &Entry, range: Option<Range<u64>>) -> Result<Reading> {
     names::check_path(&entry.key)?;
@@ -155,8 +152,8 @@ impl Reader {
             return None;
         }
         let mut buffer = Buffer::take();
-        match platform::read_cached(self.file.as_ref()?.as_fd(), &mut buffer.0, self.position) {
-            Ok(len) if len == buffer.0.len() => {
+        match platform::read_cached(self.file.as_ref()?.as_fd(), buffer.as_mut(), self.position) {
+            Ok(len) if len as u64 == CHUNK_SIZE => {
                 self.position = chunk_end;
                 return Some(Chunk::Data(Bytes::from_owner(buffer)));
             }
@@ -215,36 +212,9 @@ fn read_new(file: &File, offset: u64, len: u64) -> Result<Bytes> {
 
 fn read_reusing(file: &File, offset: u64) -> Result<Bytes> {
     let mut buffer = Buffer::take();
-    match file.read_exact_at(&mut buffer.0, offset) {
+    match file.read_exact_at(buffer.as_mut(), offset) {
         Ok(()) => Ok(Bytes::from_owner(buffer)),
         Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(changed()),
         Err(error) => Err(error.into()),
-    }
-}
-
-/// A whole chunk's memory, used again because fresh memory costs a fault for each page.
-struct Buffer(Vec<u8>);
-
-static SPARE_BUFFERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
-
-impl Buffer {
-    fn take() -> Self {
-        let spare = SPARE_BUFFERS.lock().pop();
-        Self(spare.unwrap_or_else(|| vec![0; CHUNK_SIZE as usize]))
-    }
-}
-
-impl AsRef<[u8]> for Buffer {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        let mut spare = SPARE_BUFFERS.lock();
-        if spare.len() < MAX_SPARE_BUFFERS {
-            spare.push(std::mem::take(&mut self.0));
-        }
     }
 }

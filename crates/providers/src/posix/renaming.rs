@@ -38,27 +38,13 @@ impl Rename {
                 })
             }
         };
-        match renamed {
-            Ok(()) => self.temporary.forget(),
-            Err(Errno::EXIST) => {
-                check_condition(
-                    tree,
-                    &self.condition,
-                    present(Status::at(folder, name))?.as_ref(),
-                )?;
-                return Err(overtaken());
-            }
-            Err(Errno::NOENT) => return Err(overtaken()),
-            Err(Errno::INVAL) => {
-                return Err(ErrorKind::InvalidName.because("the file system refuses the name"));
-            }
-            Err(errno) => return Err(classify(errno)),
-        }
+        renamed.map_err(|errno| refusal(tree, folder, name, errno))?;
+        self.temporary.forget();
         // The version must be that of our bytes, not of what somebody wrote a moment later.
         // Elsewhere than on local disks, times and inodes may move without that.
         let now = present(Status::at(folder, name))?.ok_or_else(overtaken)?.stamp;
         let is_ours = match self.temporary.volume.syncs_whole() {
-            true => now == Stamp { changed: now.changed, ..self.stamp },
+            true => now.has_content_of(&self.stamp),
             false => now.size == self.stamp.size,
         };
         is_ours.then(|| now.version()).ok_or_else(overtaken)
@@ -84,7 +70,22 @@ pub fn check_condition(tree: &Tree, condition: &Condition, found: Option<&Status
     }
 }
 
-fn overtaken() -> Error {
+/// Why a new file could not be given `name`.
+pub fn refusal(tree: &Tree, folder: BorrowedFd, name: &[u8], errno: Errno) -> Error {
+    match errno {
+        Errno::EXIST => {
+            let found = Status::at(folder, name).ok();
+            check_condition(tree, &Condition::Absent, found.as_ref())
+                .err()
+                .unwrap_or_else(overtaken)
+        }
+        Errno::NOENT => overtaken(),
+        Errno::INVAL => ErrorKind::InvalidName.because("the file system refuses the name"),
+        errno => classify(errno),
+    }
+}
+
+pub fn overtaken() -> Error {
     ErrorKind::Conflict.because("another program changed the file or its folder during the write")
 }
 

@@ -11,6 +11,15 @@ use super::status::classify;
 const BLOCK: u64 = 64 << 10;
 static ZEROS: [u8; BLOCK as usize] = [0; BLOCK as usize];
 
+/// Writes all of an empty file.
+pub fn fill(file: &File, chunks: &[Chunk]) -> Result<()> {
+    let size = chunks.iter().map(Chunk::size).sum();
+    if write(file, 0, chunks)? < size {
+        file.set_len(size)?;
+    }
+    Ok(())
+}
+
 /// Writes over a range that reads as zeros, and returns where the last byte written ends.
 pub fn write(file: &File, offset: u64, chunks: &[Chunk]) -> Result<u64> {
     let mut run = Run { file, start: offset, slices: Vec::new(), written_to: offset };

@@ -51,6 +51,11 @@ impl Stamp {
         Version::new(&bytes)
     }
 
+    /// Whether only the ctime differs, as after a rename.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        *self == Self { changed: self.changed, ..*other }
+    }
+
     /// The ctime in a [`Self::version`].
     pub fn changed_in(version: &Version) -> Option<Time> {
         let (rest, nanoseconds) = version.as_bytes().split_last_chunk()?;

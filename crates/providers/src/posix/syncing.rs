@@ -15,7 +15,7 @@ use super::status::{Status, classify, present};
 use super::{Calls, Tree, names, platform, pool};
 
 /// Up to this many files are synced one by one, so as not to wait for other programs' data.
-const FEW: usize = 16;
+pub const FEW: usize = 16;
 /// Each costs a descriptor. Files on further ones are synced one by one.
 const MAX_VOLUMES: usize = 64;
 
@@ -44,6 +44,8 @@ pub enum Subject<'a> {
     File(&'a [u8]),
     /// With the folders above it, which may be new too.
     Folder(&'a [u8]),
+    /// What only a sync of the whole volume reaches.
+    Volume,
 }
 
 impl Volumes {
@@ -88,7 +90,7 @@ impl Volume {
 impl Need<'_> {
     fn paths(&self) -> impl Iterator<Item = &[u8]> {
         let (file, folder) = match self.subject {
-            Subject::Nothing => (None, None),
+            Subject::Nothing | Subject::Volume => (None, None),
             Subject::File(path) => (Some(path), None),
             Subject::Folder(path) => (None, Some(path)),
         };
@@ -99,8 +101,12 @@ impl Need<'_> {
 /// One outcome for each need.
 pub fn sync(tree: &Arc<Tree>, needs: &[Need]) -> Vec<Result<()>> {
     let mut whole: BTreeMap<u64, (&Volume, usize)> = BTreeMap::new();
-    for need in needs.iter().filter(|need| !matches!(need.subject, Subject::Nothing)) {
-        whole.entry(need.volume.device).or_insert((need.volume, 0)).1 += 1;
+    for need in needs {
+        whole.entry(need.volume.device).or_insert((need.volume, 0)).1 += match need.subject {
+            Subject::Nothing => 0,
+            Subject::File(_) | Subject::Folder(_) => 1,
+            Subject::Volume => FEW + 1,
+        };
     }
     whole.retain(|_, (volume, count)| volume.syncs_whole() && *count > FEW);
     let is_single = |need: &&Need| !whole.contains_key(&need.volume.device);

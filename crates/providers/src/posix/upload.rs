@@ -1,6 +1,7 @@
 //! A large file, whose parts are written side by side into one temporary file.
 
 use std::collections::HashMap;
+use std::mem::{replace, take};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
@@ -17,8 +18,10 @@ use super::{Calls, Tree, commit, platform, sparse};
 
 /// Bytes go to a file thread in pieces that end at multiples of this.
 const PIECE: u64 = 1 << 20;
-/// Write-back is started whenever a part has this many new bytes, so the last sync has little left.
+/// Write-back is started at each multiple of this, so that the last sync has little left to do.
 const WRITE_BEHIND: u64 = 8 << 20;
+/// It reaches this far back, to free pages that have been written since for the next pieces.
+const WRITE_BEHIND_REACH: u64 = 8 * WRITE_BEHIND;
 /// The kernel lets one writer into a file at a time. A second stands ready, and more would idle.
 const WRITERS: usize = 2;
 
@@ -96,7 +99,7 @@ impl Upload for FileUpload {
             self.write((number, tries), move |tree, draft| wipe(tree, draft, offset, len)).await?;
         }
 
-        let (mut piece, mut start, mut position, mut behind) = (Vec::new(), offset, offset, offset);
+        let (mut piece, mut start, mut position) = (Vec::new(), offset, offset);
         while let Some(chunk) = chunks.try_next().await? {
             if chunk.size() > end - position {
                 return Err(misfit());
@@ -112,24 +115,10 @@ impl Upload for FileUpload {
                 let is_full = chunk.size() >= room;
                 position += chunk.size();
                 piece.push(chunk);
-                if !is_full && position < end {
-                    continue;
+                if is_full || position == end {
+                    let (at, chunks) = (replace(&mut start, position), take(&mut piece));
+                    self.write((number, tries), move |_, draft| write(draft, at, &chunks)).await?;
                 }
-                let (chunks, at) = (std::mem::take(&mut piece), start);
-                let is_due = position - behind >= WRITE_BEHIND || position == end;
-                let written_back =
-                    is_due.then(|| std::mem::replace(&mut behind, position)..position);
-                start = position;
-                let write = move |_: &Tree, draft: &Draft| {
-                    sparse::write(&draft.file, at, &chunks)?;
-                    if let Some(range) = written_back.filter(|range| !range.is_empty()) {
-                        // Only a hint: the sync on completion reports any failure.
-                        let len = range.end - range.start;
-                        let _ = platform::write_behind(draft.file.as_fd(), range.start, len);
-                    }
-                    Ok(())
-                };
-                self.write((number, tries), write).await?;
             }
         }
         if position < end {
@@ -167,6 +156,16 @@ impl Upload for FileUpload {
         };
         self.tree.change(Weight::Heavy, abort).await
     }
+}
+
+fn write(draft: &Draft, offset: u64, chunks: &[Chunk]) -> Result<()> {
+    let end = sparse::write(&draft.file, offset, chunks)?;
+    if end / WRITE_BEHIND > offset / WRITE_BEHIND {
+        let start = end.saturating_sub(WRITE_BEHIND_REACH);
+        // Only a hint: the sync on completion reports any failure.
+        let _ = platform::write_behind(draft.file.as_fd(), start, end - start);
+    }
+    Ok(())
 }
 
 /// Makes a range read as zeros again, since holes and zeros are not written.

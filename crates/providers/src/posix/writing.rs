@@ -15,7 +15,9 @@ use super::commit::{self, Change, Step};
 use super::renaming::{Content, Rename, check_condition};
 use super::root::{FOLDER, FOLDER_HANDLE};
 use super::status::{Stamp, Status, classify, present};
-use super::{Tree, Underway, names, sparse, syncing};
+use super::syncing::{self, Volume};
+use super::unnamed::Unnamed;
+use super::{Tree, Underway, names, sparse};
 
 const MAX_LINK_LEN: u64 = 4095;
 
@@ -48,7 +50,7 @@ impl Write {
             (true, _) if size > 0 => Err(names::folder_with_bytes()),
             (true, _) => self.folder(tree),
             (false, true) => self.link(tree, body, size),
-            (false, false) => self.file(tree, body, size),
+            (false, false) => self.file(tree, body),
         };
         Ok(commit::submit(tree, change?, underway.into()))
     }
@@ -73,21 +75,42 @@ impl Write {
         Ok(Draft { file: file.into(), write: self, attributes, temporary, failures })
     }
 
-    fn file(self, tree: &Tree, body: &[Chunk], size: u64) -> Result<Change> {
+    fn file(self, tree: &Tree, body: &[Chunk]) -> Result<Change> {
         let replaced = match self.condition {
             Condition::Absent => None,
             Condition::Version(_) => self.look_ahead(tree)?,
         };
+        let attributes = Attributes::new(self.given, replaced);
+        if let Some((unnamed, volume)) = self.unnamed(tree, &attributes) {
+            let failures = volume.failures();
+            sparse::fill(&unnamed.file, body)?;
+            attributes.apply_to_file(&unnamed.file)?;
+            let status = Status::of(&unnamed.file).map_err(classify)?;
+            // Unless something has been mounted on the folder since.
+            if status.device == volume.device {
+                let step = Step::Link(unnamed, status.stamp);
+                return Ok(Change { key: self.key, volume, failures, step });
+            }
+        }
         let draft = self.draft(tree, replaced)?;
-        let filled = sparse::write(&draft.file, 0, body)
-            .and_then(|end| if end < size { Ok(draft.file.set_len(size)?) } else { Ok(()) });
-        match filled {
+        match sparse::fill(&draft.file, body) {
             Ok(()) => draft.finish(tree, Content::Unsynced),
             Err(error) => {
                 draft.discard(tree);
                 Err(error)
             }
         }
+    }
+
+    /// A link cannot replace a file, and pays off only in a batch that syncs the whole volume.
+    fn unnamed(&self, tree: &Tree, attributes: &Attributes) -> Option<(Unnamed, Arc<Volume>)> {
+        if self.condition != Condition::Absent || !tree.commits.is_busy() {
+            return None;
+        }
+        let folder = names::folder_part(&self.key);
+        let volume = tree.attempts.current(&tree.root).make_folder(tree, folder).ok();
+        let volume = volume.filter(|volume| volume.syncs_whole())?;
+        Some((Unnamed::create(&tree.root, folder, attributes.first_mode())?, volume))
     }
 
     fn link(self, tree: &Tree, body: &[Chunk], size: u64) -> Result<Change> {

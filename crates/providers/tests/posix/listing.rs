@@ -44,6 +44,18 @@ async fn ranges_that_tile_the_keys_list_each_entry_once() {
 }
 
 #[tokio::test]
+async fn many_listers_share_a_large_folder() {
+    let fixture = Fixture::new();
+    let name = |number: usize| format!("large/{number:05}{}", "n".repeat(200));
+    ["a", "z"].iter().for_each(|name| fixture.plant(name, ""));
+    (0..5000).for_each(|number| fixture.plant(&name(number), ""));
+    let from = |number| KeyRange { start: name(number).into(), end: None };
+    let ranges = (4950..5000).map(from).chain([KeyRange::default()]);
+    let listings = join_all(ranges.map(|range| fixture.list(range))).await;
+    assert!(listings.iter().map(Vec::len).eq((2..52).rev().chain([5003])));
+}
+
+#[tokio::test]
 async fn a_later_listing_sees_later_changes() {
     for count in [3, 1500] {
         let fixture = Fixture::new();

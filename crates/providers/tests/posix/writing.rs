@@ -121,6 +121,23 @@ async fn of_many_writers_to_one_name_exactly_one_wins() {
 }
 
 #[tokio::test]
+async fn files_of_a_large_batch_are_like_those_written_alone() {
+    let fixture = Fixture::new();
+    let modified = Some("2001-02-03T04:05:06Z".parse().unwrap());
+    let given = FileAttributes { modified, ..FileAttributes::default() };
+    fixture.put(&fixture.target_with("alone", given), "x").await.unwrap();
+    let alone = fixture.stat("alone").await.unwrap().metadata;
+    let names: Vec<_> = (0..500).map(|number| format!("{}/{number}", number % 3)).collect();
+    let targets: Vec<_> = names.iter().map(|name| fixture.target_with(name, given)).collect();
+    let written = join_all(targets.iter().map(|target| fixture.put(target, &*target.key))).await;
+    for (name, written) in names.iter().zip(written) {
+        let head = fixture.stat(name).await.unwrap();
+        assert_eq!((&head.entry.version, &head.metadata), (&written.unwrap().version, &alone));
+        assert_eq!(fixture.content(name).await, name);
+    }
+}
+
+#[tokio::test]
 async fn closing_waits_for_writes_whose_commits_were_dropped() {
     let fixture = Fixture::new();
     // More folders than one attempt takes.
