@@ -123,7 +123,7 @@ def rerun_case(layout: str, factor: int | None = None, **peers: str) -> Case:
 
 
 THREE_TIMES: list[Target] = [Ratio(Metric.WALL, 3), NO_HEADS]
-RCLONE_SMALL = "--transfers 256 --checkers 64 --no-check-dest --s3-no-check-bucket --s3-no-head"
+RCLONE_NO_LOOKUPS = "--no-check-dest --s3-no-check-bucket --s3-no-head"
 
 # s5cmd and the AWS CLI take one endpoint, so they sit out the cases that have two.
 CASES = [
@@ -133,9 +133,9 @@ CASES = [
         upload,
         THREE_TIMES,
         {
-            "s5cmd": "--numworkers 512",
-            "rclone": RCLONE_SMALL,
-            "s3sync": "--worker-size 256",
+            "s5cmd": "--numworkers 1024",
+            "rclone": f"--transfers 128 {RCLONE_NO_LOOKUPS}",
+            "s3sync": "--worker-size 512",
             "aws-crt": "target_bandwidth=100Gb/s",
             "aws": "max_concurrent_requests=64",
         },
@@ -146,9 +146,9 @@ CASES = [
         download,
         THREE_TIMES,
         {
-            "rclone": f"{RCLONE_SMALL} --use-server-modtime --s3-no-head-object",
-            "s5cmd": "--numworkers 512",
-            "s3sync": "--worker-size 256 --max-parallel-listings 64",
+            "rclone": f"--transfers 128 {RCLONE_NO_LOOKUPS}",
+            "s5cmd": "--numworkers 1024",
+            "s3sync": "--worker-size 512 --max-parallel-listings 128",
             "aws-crt": "target_bandwidth=100Gb/s",
             "aws": "max_concurrent_requests=64",
         },
@@ -159,13 +159,13 @@ CASES = [
         between_endpoints,
         THREE_TIMES,
         {
-            "s3sync": "--worker-size 512 --max-parallel-listings 64",
-            "rclone": f"{RCLONE_SMALL} --use-server-modtime --s3-no-head-object",
+            "s3sync": "--worker-size 1024 --max-parallel-listings 128",
+            "rclone": f"--transfers 256 {RCLONE_NO_LOOKUPS}",
         },
     ),
-    rerun_case("flat", 20, rclone="--checksum --fast-list", s3sync="--worker-size 64"),
+    rerun_case("flat", 20, rclone="--checksum --fast-list", s3sync=""),
     rerun_case(
-        "folders", 3, s3sync="--max-parallel-listings 256", rclone="--checksum --checkers 256"
+        "folders", 3, s3sync="--max-parallel-listings 1024", rclone="--checksum --checkers 256"
     ),
     Case(
         "large-upload",
@@ -173,10 +173,10 @@ CASES = [
         large_upload,
         [Ratio(Metric.CPU, 1.6, against="aws-crt")],
         {
-            "aws-crt": "multipart_chunksize=64MB",
-            "rclone": "--s3-disable-checksum --s3-chunk-size 32M",
+            "aws-crt": "",
+            "rclone": "--s3-upload-cutoff 1G",
             "s5cmd": "cp --concurrency 4 --part-size 128",
-            "s3sync": "--multipart-chunksize 32MiB",
+            "s3sync": "--multipart-chunksize 16MiB",
             "aws": "multipart_chunksize=64MB",
         },
     ),
@@ -186,8 +186,8 @@ CASES = [
         large_download,
         [Ratio(Metric.CPU, 1, against="rclone")],
         {
-            "rclone": "--multi-thread-streams 0",
-            "aws-crt": "multipart_chunksize=64MB",
+            "rclone": "",
+            "aws-crt": "",
             "s5cmd": "cp --concurrency 2 --part-size 128",
             "s3sync": "--disable-etag-verify --enable-additional-checksum",
             "aws": "multipart_chunksize=64MB io_chunksize=1MB",
