@@ -146,6 +146,7 @@ impl World {
     }
 
     async fn run(&mut self, job: &Job, weather: Weather) {
+        self.source.remove_empty_folders();
         let (before, state_before) = (self.ends(), self.state.contents());
         let (plan, cancel) = (Plan::new(job, &before), CancellationToken::new());
         let written = self.unleash(weather, &cancel);

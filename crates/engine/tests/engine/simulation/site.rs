@@ -72,11 +72,23 @@ impl Site {
         match self {
             Self::Bucket(bucket) => drop(bucket.remove(key.clone())),
             Self::Folder(folder) => {
-                let path = folder.path().join(key.as_str().unwrap());
-                fs::remove_file(&path).unwrap();
-                let mut above = path.ancestors().skip(1).take_while(|it| *it != folder.path());
-                above.try_for_each(fs::remove_dir).ok();
+                fs::remove_file(folder.path().join(key.as_str().unwrap())).unwrap();
             }
+        }
+    }
+
+    /// The model knows only objects, and an empty folder would become one in a bucket.
+    pub fn remove_empty_folders(&self) {
+        fn prune(folder: &Path) {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                if path.is_dir() {
+                    prune(&path);
+                    fs::remove_dir(path).ok();
+                }
+            }
+        }
+        if let Self::Folder(folder) = self {
+            prune(folder.path());
         }
     }
 
