@@ -19,6 +19,8 @@ pub(super) fn prefix(root: &str, shared: &[u8]) -> String {
 
 /// A name below `start` with as good as no names between the two.
 pub(super) fn just_below(start: &[u8]) -> String {
+    // Stores refuse a NUL, so the listing starts after what comes before the first one.
+    let start = start.split_inclusive(|&byte| byte == 0).next().unwrap_or_default();
     let mut stem = valid_start(start, MAX_NAME_LEN);
     if stem.len() == start.len() {
         stem = stem.char_indices().next_back().map_or("", |(last, _)| &stem[..last]);
@@ -44,8 +46,8 @@ fn valid_start(bytes: &[u8], max_len: usize) -> &str {
     bytes[..bytes.len().min(max_len)].utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
-/// The greatest character such that all that starts with it sorts below `bytes`. NUL is left out,
-/// since stores refuse it.
+/// The greatest character such that all that starts with it sorts below `bytes`, among those
+/// that a store can repeat in XML.
 fn greatest_character_below(bytes: &[u8]) -> Option<char> {
     let is_below = |character: char| {
         let mut buffer = [0; 4];
@@ -58,7 +60,11 @@ fn greatest_character_below(bytes: &[u8]) -> Option<char> {
         let higher = code | 1 << bit;
         if higher <= char::MAX as u32 && is_below(at_or_before(higher)) { higher } else { code }
     });
-    (code > 0).then(|| at_or_before(code))
+    match at_or_before(code) {
+        ..' ' => None,
+        '\u{fffe}' | '\u{ffff}' => Some('\u{fffd}'),
+        character => Some(character),
+    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Sends calls to one bucket, and learns its region and clock from the answers.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use hyper::header::{HOST, HeaderValue, RANGE};
 use hyper::{HeaderMap, Method, Request, StatusCode};
 use jiff::{SignedDuration, Timestamp};
@@ -10,6 +11,7 @@ use parking_lot::RwLock;
 use sealift_core::{Error, ErrorKind, Result};
 
 use super::call::Call;
+use super::checksum::is_minio;
 use super::clock::Clock;
 use super::credentials::Credentials;
 use super::endpoint::{Endpoint, is_region};
@@ -39,6 +41,8 @@ pub(super) struct Bucket {
     requester_pays: bool,
     route: RwLock<Arc<Route>>,
     is_known_to_exist: AtomicBool,
+    /// Known from the first reply on.
+    is_minio: OnceLock<bool>,
 }
 
 struct Route {
@@ -93,6 +97,7 @@ impl Bucket {
             requester_pays: config.requester_pays,
             route: RwLock::new(Arc::new(route)),
             is_known_to_exist: AtomicBool::new(false),
+            is_minio: OnceLock::new(),
         })
     }
 
@@ -105,6 +110,9 @@ impl Bucket {
 
     /// Signs and sends one attempt. Any status but 2xx is a fault.
     pub async fn send(&self, mut call: Call<'_>) -> Result<Reply, Fault> {
+        if call.name.is_some_and(|name| name.starts_with('/')) && !self.endpoint.is_aws() {
+            self.check_leading_slash().await?;
+        }
         let signer = match &self.credentials {
             Some(credentials) => Some(credentials.signer(&self.clock).await?),
             None => None,
@@ -127,6 +135,7 @@ impl Bucket {
 
         let reply = route.host.send(request).await?;
         self.clock.observe(sent, reply.headers());
+        self.is_minio.get_or_init(|| is_minio(reply.headers()));
         if reply.status().is_success() {
             self.is_known_to_exist.store(true, Relaxed);
             return Ok(reply);
@@ -175,6 +184,23 @@ impl Bucket {
             }
             _ => Err(fault),
         }
+    }
+
+    /// MinIO drops a name's leading slash in silence, and so would reach another object.
+    fn check_leading_slash(&self) -> BoxFuture<'_, Result<(), Fault>> {
+        Box::pin(async move {
+            if self.is_minio.get().is_none()
+                && let Err(fault) = self.send(Call::on_bucket(Method::HEAD)).await
+                && fault.status.is_none()
+            {
+                return Err(fault);
+            }
+            if self.is_minio.get() == Some(&true) {
+                let message = "MinIO cannot hold a name that starts with a slash";
+                return Err(ErrorKind::InvalidName.because(message).into());
+            }
+            Ok(())
+        })
     }
 
     /// Fails with `Adjusted` if the request went out under a belief that has since been corrected.

@@ -1,7 +1,8 @@
 //! Copies inside the store.
 
 use hyper::Method;
-use sealift_core::{Condition, Entry, Error, ErrorKind, Result, Store, Target, Written};
+use hyper::header::HeaderValue;
+use sealift_core::{ContentHeader, Entry, Error, ErrorKind, Result, Store, Target, Written};
 
 use super::bucket::Bucket;
 use super::call::{Call, ascii_value, encode_path};
@@ -9,6 +10,7 @@ use super::checksum::{self, Report};
 use super::etag::ETag;
 use super::fault::Fault;
 use super::features::Feature;
+use super::read::changed;
 use super::store::S3Store;
 use super::write::{Guard, conflict, written};
 use super::{MAX_PART_SIZE, xml};
@@ -50,9 +52,23 @@ impl Bucket {
         self.draw_from(&mut call, source, entry)?;
         self.add_write_headers(&mut call);
         let guard = self.guard(&mut call, &target.condition).await?;
-        // Many stores that honour a condition on an upload pass over it on a copy.
-        if guard == Guard::Header && !self.endpoint.is_aws() {
-            self.look_first(name, &target.condition).await?;
+        if !self.endpoint.is_aws() {
+            // Many stores that honour conditions on an upload pass over those on a copy.
+            let check_target = async {
+                match guard {
+                    Guard::Lookup => Ok(()),
+                    _ => self.look_first(name, &target.condition).await,
+                }
+            };
+            let (found, ()) = futures::try_join!(source.stat(&entry.key), check_target)?;
+            let head =
+                found.filter(|head| head.entry.version == entry.version).ok_or_else(changed)?;
+            // MinIO copies all the metadata but this.
+            if head.metadata.header(ContentHeader::Expires).is_some() {
+                call.set("x-amz-metadata-directive", HeaderValue::from_static("REPLACE"));
+                let target = Target { metadata: head.metadata, ..target.clone() };
+                self.describe_new_object(&mut call, &target)?;
+            }
         }
         let crc = self.choose_crc(&entry.checksums);
         if let Some(crc) = crc {
@@ -67,7 +83,7 @@ impl Bucket {
             {
                 crc.lacking()
             }
-            _ if fault.kind() == ErrorKind::NotFound && target.condition != Condition::Absent => {
+            _ if fault.kind() == ErrorKind::NotFound && guard == Guard::IfMatch => {
                 fault.reclassified(ErrorKind::Changed)
             }
             _ => copy_failure(fault),

@@ -70,11 +70,14 @@ pub(super) fn read(headers: &HeaderMap) -> Metadata {
         Some(values.fold(first, |all, next| [&all, &b","[..], next].concat()))
     };
     let content = ContentHeader::ALL.into_iter().filter_map(|header| {
-        let value = joined(header.http_name())?;
-        match header {
-            ContentHeader::ContentEncoding => Some((header, without_framing(value)?)),
-            _ => Some((header, value)),
-        }
+        let name = header.http_name();
+        let value = match header {
+            ContentHeader::ContentEncoding => without_framing(joined(name)?)?,
+            ContentHeader::ContentLanguage | ContentHeader::CacheControl => joined(name)?,
+            // These are not lists, so of two values one must go.
+            _ => headers.get_all(name).iter().next_back()?.as_bytes().to_vec(),
+        };
+        Some((header, value))
     });
     let user = headers.keys().filter_map(|header| {
         Some((header.as_str().strip_prefix(USER_PREFIX)?.to_owned(), joined(header.as_str())?))

@@ -161,7 +161,7 @@ fn check_version(entry: &Entry, headers: &HeaderMap) -> Result<()> {
     if is_same { Ok(()) } else { Err(changed()) }
 }
 
-fn changed() -> Error {
+pub(super) fn changed() -> Error {
     ErrorKind::Changed.because("the object has changed since it was listed")
 }
 

@@ -17,7 +17,8 @@ const CONDITION_WORDS: &[&str] = &["if-match", "if-none-match", "conditional"];
 /// How a write's condition is enforced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Guard {
-    Header,
+    IfNoneMatch,
+    IfMatch,
     /// The store takes no conditions, so the key was looked at just before.
     Lookup,
 }
@@ -45,8 +46,9 @@ impl Bucket {
         if let Some((name, value)) =
             header.filter(|_| self.features.may_have(Feature::WriteConditions))
         {
+            let guard = if name == IF_MATCH { Guard::IfMatch } else { Guard::IfNoneMatch };
             call.set(name, value);
-            return Ok(Guard::Header);
+            return Ok(guard);
         }
         Box::pin(self.look_first(call.name.unwrap_or_default(), condition)).await?;
         Ok(Guard::Lookup)
@@ -63,14 +65,16 @@ impl Bucket {
 
     /// Sorts out a refused write that carried a condition and perhaps an optional `checksum`.
     pub fn write_failure(&self, fault: Fault, guard: Guard, checksum: Option<Feature>) -> Error {
-        if matches!(fault.kind(), ErrorKind::Changed | ErrorKind::NotFound) {
-            return conflict();
-        }
-        if !fault.rejects_form() {
-            return fault.into();
+        match fault.kind() {
+            ErrorKind::Changed => return conflict(),
+            ErrorKind::NotFound if guard == Guard::IfMatch => return conflict(),
+            // Nothing had to exist, so the server could not route the name.
+            ErrorKind::NotFound => return fault.reclassified(ErrorKind::InvalidName),
+            _ if !fault.rejects_form() => return fault.into(),
+            _ => {}
         }
         let (features, conditions) = (&self.features, Feature::WriteConditions);
-        let is_conditional = guard == Guard::Header;
+        let is_conditional = guard != Guard::Lookup;
         if is_conditional
             && (!features.may_have(conditions)
                 || (fault.blames(CONDITION_WORDS) && features.rule_out(conditions)))
@@ -89,7 +93,7 @@ impl Bucket {
     }
 
     pub fn note_success(&self, guard: Guard) {
-        if guard == Guard::Header {
+        if guard != Guard::Lookup {
             self.features.confirm(Feature::WriteConditions);
         }
     }

@@ -12,6 +12,7 @@ use sealift_core::{Error, ErrorKind, Result};
 
 use super::connect::Connector;
 use super::connection::Connection;
+use super::reply::Reuse;
 use super::{Body, Origin, Reply, ReplyBody};
 
 /// Stores hang up on idle connections after about 20 seconds.
@@ -57,6 +58,7 @@ impl Host {
             // Boxed, or the handshake's state would swell the future of every request.
             None => Box::pin(self.connect()).await.map(|fresh| (Instant::now(), fresh))?,
         };
+        let has_body = request.body().unsent() > 0;
         let rested = idle_since.elapsed() >= MAY_BE_STALE;
         let reply = connection.exchange(request).await.map_err(|error| {
             match error.source().and_then(|cause| cause.downcast_ref::<Error>()) {
@@ -73,7 +75,10 @@ impl Host {
         {
             return Err(proxy.refusal(reply.status().as_u16(), self.origin()));
         }
-        Ok(reply.map(|incoming| ReplyBody::new(incoming, connection, self.clone())))
+        // A server that refuses a body unread may hang up without saying so.
+        let reuse =
+            if has_body && reply.status().is_client_error() { Reuse::Never } else { Reuse::IfOpen };
+        Ok(reply.map(|incoming| ReplyBody::new(incoming, connection, self.clone(), reuse)))
     }
 
     pub(super) fn broken(&self, error: &hyper::Error) -> Error {

@@ -23,17 +23,29 @@ pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Optio
     headers.get(name)?.to_str().ok()
 }
 
+#[derive(PartialEq, Eq)]
+pub(super) enum Reuse {
+    IfOpen,
+    Never,
+}
+
 /// Read to its end, it gives its connection back to the pool. Dropped earlier, it closes it.
 pub(crate) struct ReplyBody {
     incoming: Incoming,
     connection: Option<Connection>,
     host: Arc<Host>,
+    reuse: Reuse,
     received: u64,
 }
 
 impl ReplyBody {
-    pub(super) fn new(incoming: Incoming, connection: Connection, host: Arc<Host>) -> Self {
-        let mut body = Self { incoming, connection: Some(connection), host, received: 0 };
+    pub(super) fn new(
+        incoming: Incoming,
+        connection: Connection,
+        host: Arc<Host>,
+        reuse: Reuse,
+    ) -> Self {
+        let mut body = Self { incoming, connection: Some(connection), host, reuse, received: 0 };
         if body.incoming.is_end_stream() {
             body.release();
         }
@@ -58,7 +70,7 @@ impl ReplyBody {
 
     fn release(&mut self) {
         let Some(mut connection) = self.connection.take() else { return };
-        if !connection.is_reusable() {
+        if self.reuse == Reuse::Never || !connection.is_reusable() {
             return;
         }
         let kept = if self.received > LARGE_REPLY { connection.shrunk() } else { Some(connection) };
