@@ -76,7 +76,7 @@ async fn open(
     let sink = providers.open(&arguments.sink, &access.for_role(Role::Sink)).await?;
     let manifest = match &arguments.manifest_file {
         Some(location) => {
-            let store = providers.open(location, &access.for_role(Role::Source)).await;
+            let store = providers.open(location, &access.for_role(Role::Instructions)).await;
             Some(Manifest(store.map_err(|error| error.context("--manifest-file"))?))
         }
         None => None,

@@ -4,7 +4,8 @@ use sealift_core::{Checksums, Condition, Entry, ErrorKind, Key, Kind, Metadata, 
 
 use crate::copy::attributes;
 use crate::run::Run;
-use crate::{Outcome, delete};
+use crate::source::has_keys;
+use crate::{Mode, Outcome, delete};
 
 const OWNER_MAY_FILL: u32 = 0o700;
 
@@ -33,6 +34,10 @@ pub(crate) async fn create(
 ) -> Result<()> {
     let key = &source.key;
     run.sink.store.check_name(key)?;
+    // An interrupted move has emptied it, and its files need no marker.
+    if run.options.mode == Mode::Move && !run.sink.is_tree() && has_keys(&run.sink, key).await? {
+        return delete::depart_folder(run, key);
+    }
     let mut metadata = metadata(run, key).await?;
     let present = if exists { run.sink.stat(key).await? } else { None };
     if !present

@@ -24,13 +24,15 @@ pub(crate) async fn single_object(side: &Side) -> Result<Option<(Side, Entry)>> 
         Err(error) => return Err(error.context(format_args!("cannot open {}", side.store.name()))),
     };
     // Some tools mark a folder with an empty object of its name.
-    let marks_folder =
-        entry.size == 0 && entry.kind == Kind::Object && !side.is_tree() && has_keys(side).await?;
+    let marks_folder = entry.size == 0
+        && entry.kind == Kind::Object
+        && !side.is_tree()
+        && has_keys(side, &Key::default()).await?;
     Ok((!marks_folder).then_some((parent, entry)))
 }
 
-async fn has_keys(side: &Side) -> Result<bool> {
-    let mut cursor = Cursor::new(side, KeyRange::default());
+pub(crate) async fn has_keys(side: &Side, prefix: &Key) -> Result<bool> {
+    let mut cursor = Cursor::new(side, KeyRange::with_prefix(prefix));
     while cursor.buffer.is_empty() && !cursor.is_exhausted() {
         cursor.fill().await?;
     }

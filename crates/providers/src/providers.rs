@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use sealift_core::{ErrorKind, Result, Store};
 
 use crate::location::Location;
+use crate::posix::PosixStore;
 use crate::rclone::{self, Remote};
 use crate::{Environment, Role, aws, http};
 
@@ -46,7 +47,7 @@ impl Providers {
         let mut aliases = Vec::new();
         loop {
             let (name, path) = match Location::parse(&target)? {
-                Location::Path(path) => return open_path(path, options.role),
+                Location::Path(path) => return PosixStore::open(path, options.role),
                 Location::S3(path) => {
                     return self.open_s3("s3://", path, aws::Config::ambient(), options).await;
                 }
@@ -59,8 +60,10 @@ impl Providers {
                 )));
             }
             match self.rclone()?.remote(name)? {
-                Remote::Local if path.is_empty() => return open_path(Path::new("."), options.role),
-                Remote::Local => return open_path(Path::new(path), options.role),
+                Remote::Local if path.is_empty() => {
+                    return PosixStore::open(Path::new("."), options.role);
+                }
+                Remote::Local => return PosixStore::open(Path::new(path), options.role),
                 Remote::S3(config) => {
                     let label = format!("{name}:");
                     return self.open_s3(&label, unrooted(path), *config, options).await;
@@ -96,16 +99,6 @@ impl Providers {
         let config = self.rclone.get_or_init(|| rclone::Config::load(rclone_config.clone(), env));
         config.as_ref().map_err(Clone::clone)
     }
-}
-
-#[cfg(feature = "posix")]
-fn open_path(path: &Path, role: Role) -> Result<Arc<dyn Store>> {
-    crate::posix::PosixStore::open(path, role)
-}
-
-#[cfg(not(feature = "posix"))]
-fn open_path(_path: &Path, _role: Role) -> Result<Arc<dyn Store>> {
-    Err(ErrorKind::Unsupported.because("this build has no file system store"))
 }
 
 /// As in rclone, `remote:/path` is `remote:path` unless the remote is local.

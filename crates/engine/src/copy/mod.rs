@@ -26,7 +26,7 @@ use crate::flow::{Pace, Side};
 use crate::run::Run;
 
 /// For the stall watch: a store that copies or joins parts may be silent for many minutes.
-const SLOW_REQUEST: u64 = 8 << 20;
+const SLOW_REQUEST: u64 = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Copy<'a> {

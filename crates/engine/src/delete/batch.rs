@@ -16,7 +16,7 @@ enum Safeguard {
 }
 
 /// One outcome for each of up to a page of deletions, sorted by key. `Changed` means spared.
-pub(super) async fn delete_versions(side: &Side, deletions: &[Deletion]) -> Vec<Result<()>> {
+pub(crate) async fn delete_versions(side: &Side, deletions: &[Deletion]) -> Vec<Result<()>> {
     if side.store.capabilities().conditional_delete {
         return delete(side, deletions, Safeguard::Store).await;
     }

@@ -5,5 +5,6 @@ mod departures;
 mod extras;
 mod guard;
 
+pub(crate) use batch::delete_versions;
 pub(crate) use departures::{Arrival, Departures, depart, depart_folder};
 pub(crate) use extras::Extras;

@@ -81,7 +81,7 @@ impl Flow {
             streams: Slots::new(8, share(32, 128), Duration::from_millis(300)),
             large_objects: Arc::new(Semaphore::new(share(32, 64))),
             lookups: Semaphore::new(share(32, 256)),
-            lanes: share(24, 96),
+            lanes: share(24, 128),
             transfers: Gate::new(transfers),
             checkers: Gate::new(checkers),
             parts_per_object: Gate::new(parts_per_object),

@@ -190,7 +190,8 @@ impl Attempts<'_> {
             ErrorKind::Unreachable | ErrorKind::CredentialsExpired => self.failures < 3,
             ErrorKind::Transient => {
                 self.setbacks += 1;
-                self.setbacks < if patient { 10 } else { 6 } && self.stalls < 4
+                let (most_setbacks, most_stalls) = if patient { (10, 4) } else { (6, 2) };
+                self.setbacks < most_setbacks && self.stalls < most_stalls
             }
             ErrorKind::Corrupt => {
                 self.setbacks += 2;

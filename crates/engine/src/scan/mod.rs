@@ -21,8 +21,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::flow::{Flow, Reservation, Tasks};
 
 /// Pages on both sides, their entries, and the blocks of receipts that go with them.
-const MEMORY_PER_LANE: u64 = 1 << 20;
-const MOST_CUTS_AT_ONCE: usize = 24;
+const MEMORY_PER_LANE: u64 = 896 << 10;
+const MOST_CUTS_AT_ONCE: usize = 32;
 
 /// Takes the pairs of one key range, in order.
 pub(crate) trait Consumer: Send + Sized + 'static {

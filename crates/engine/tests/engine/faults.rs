@@ -179,3 +179,12 @@ async fn a_locked_object_is_tried_once_and_holds_up_no_other() {
     assert_eq!(summary.failure_kinds(), [Locked]);
     assert_eq!((summary.objects([Copied, SourceFailed]), rig.sink.requests(Op::Put)), ([9, 1], 10));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wrong_copy_that_the_store_made_itself_does_not_stay() {
+    let rig = Rig::in_one_bucket(s3());
+    rig.source.insert("k", "content");
+    always(&rig.sink, Op::Copy, Fault::FlipByte);
+    assert_eq!(rig.run(copy()).await.failure_kinds(), [Corrupt]);
+    assert_eq!(rig.sink.get("k"), None);
+}

@@ -94,3 +94,13 @@ async fn an_unmounted_source_does_not_empty_the_sink() {
     assert!(summary.refusal().contains("is it mounted?"));
     assert!(bucket.get("a").is_some() && bucket.get("b/c").is_some());
 }
+
+#[tokio::test]
+async fn a_resumed_move_writes_no_marker_for_a_folder_that_it_had_emptied() {
+    let (bucket, folder) = (bucket_of(&["emptied/f"]), tempfile::tempdir().unwrap());
+    ["emptied", "empty"].iter().for_each(|name| fs::create_dir(folder.path().join(name)).unwrap());
+    let summary = transfer(open(folder.path(), Role::Source), bucket.clone(), moving()).await;
+    assert!(summary.succeeded(), "{summary:?}");
+    assert_eq!(keys(&bucket), ["emptied/f", "empty/"]);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}

@@ -95,9 +95,16 @@ impl PosixStore {
         let location = Location::resolve(path)?;
         let object = match (location.found, role) {
             (Found::Folder, _) | (Found::Nothing, Role::Sink) => None,
-            (Found::Nothing, Role::Source) => return Err(location::missing(path)),
+            (Found::Nothing, _) => return Err(location::missing(path)),
             (Found::File, Role::Sink) => return Err(location::not_a_folder(path)),
-            (Found::File, Role::Source) => {
+            // It would arrive under its target's name, and a move would delete the target.
+            (Found::File, Role::Source) if path.is_symlink() => {
+                let (link, target) = (path.display(), location.path.display());
+                let message =
+                    format!("{link} is a link, and links are not followed; name {target} instead");
+                return Err(sealift_core::ErrorKind::InvalidInput.because(message));
+            }
+            (Found::File, _) => {
                 let (folder, name) = location.split()?;
                 Some((Self::open_with(folder, role, calls)?, name))
             }

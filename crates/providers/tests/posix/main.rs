@@ -1,6 +1,5 @@
 //! The file system store, on real folders.
 
-#![cfg(feature = "posix")]
 
 mod crashes;
 mod links;

@@ -86,3 +86,13 @@ fn a_sink_behind_a_dangling_link_is_not_made() {
     let opened = PosixStore::open(&fixture.path("backup/today"), Role::Sink);
     assert_eq!(failure(opened), Some(ErrorKind::MissingRoot));
 }
+
+#[test]
+fn a_link_to_a_file_can_be_a_manifest_but_not_a_source() {
+    let fixture = Fixture::new();
+    std::fs::write(fixture.path("file"), "x").unwrap();
+    symlink("file", fixture.path("link")).unwrap();
+    let open = |role| PosixStore::open(&fixture.path("link"), role);
+    assert_eq!(failure(open(Role::Source)), Some(ErrorKind::InvalidInput));
+    assert!(open(Role::Instructions).unwrap().as_object().is_some());
+}

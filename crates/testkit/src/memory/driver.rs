@@ -133,10 +133,11 @@ impl Store for MemoryStore {
     ) -> Result<Written> {
         let source = self.copy_source(source)?;
         self.check_write(target, entry.size)?;
-        self.request(Op::Copy, &target.key, |_| {
+        self.request(Op::Copy, &target.key, |fault| {
             let original = source.pinned(entry)?;
+            let body = faults::received(fault, original.body.clone())?;
             let origin = Origin { metadata: original.metadata.clone(), ..Origin::default() };
-            self.write(target, Object::new(original.body.clone(), original.crc.algorithm(), origin))
+            self.write(target, Object::new(body, original.crc.algorithm(), origin))
         })
         .await
     }
