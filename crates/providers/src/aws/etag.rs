@@ -47,7 +47,7 @@ impl<'a> ETag<'a> {
             _ => suffix.strip_prefix('-')?.parse().ok().filter(|&parts| parts > 0)?,
         };
         let mut md5 = [0; 16];
-        hex::decode_to_slice(digits, &mut md5).ok()?;
+        const_hex::decode_to_slice(digits, &mut md5).ok()?;
         (md5 != [0; 16]).then_some(ContentTag { md5, parts })
     }
 

@@ -133,7 +133,7 @@ fn push_header(canonical: &mut Vec<u8>, name: &str, value: &HeaderValue) {
 
 fn to_hex(sha256: impl AsRef<[u8]>) -> [u8; 64] {
     let mut text = [0; 64];
-    hex::encode_to_slice(sha256, &mut text).expect("a SHA-256 digest has 32 bytes");
+    const_hex::encode_to_slice(sha256, &mut text).expect("a SHA-256 digest has 32 bytes");
     text
 }
 

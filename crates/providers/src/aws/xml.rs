@@ -1,11 +1,13 @@
 //! Reads S3's XML replies without building a tree.
+//!
+//! Only tags are scanned for. quick-xml's events took over half the CPU time of a listing, so it
+//! is left with unescaping the text that is used.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use quick_xml::Reader;
-use quick_xml::events::Event;
+use memchr::memchr;
 use sealift_core::{Error, ErrorKind, Result};
 
 pub(super) const NAMESPACE: &str = "http://s3.amazonaws.com/doc/2006-03-01/";
@@ -36,34 +38,98 @@ pub(super) fn walk(
     mut visit: impl FnMut(Element<'_>) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let document = str::from_utf8(document).map_err(|_| malformed())?;
-    let document = document.trim_start_matches('\u{feff}');
-    let mut reader = Reader::from_str(document);
-    reader.config_mut().expand_empty_elements = true;
-    let mut depth = 0;
+    let mut tags = Tags { document, offset: 0 };
+    let mut open = Vec::new();
     let mut text_start = None;
     loop {
-        let before = reader.buffer_position() as usize;
-        match reader.read_event().map_err(|_| malformed())? {
-            Event::Start(tag) if depth == 0 && tag.local_name().as_ref() != root => {
+        let tag = tags.next().ok_or_else(malformed)?;
+        if tag.form != Form::End {
+            if open.is_empty() && tag.name != root {
                 return Err(unexpected(root));
             }
-            Event::Start(_) => {
-                depth += 1;
-                text_start = Some(reader.buffer_position() as usize);
-            }
-            Event::End(_) if depth <= 1 => return Ok(()),
-            Event::End(tag) => {
-                depth -= 1;
-                let raw = text_start.take().and_then(|start| document.get(start..before));
-                let name = tag.local_name();
-                let element = Element { name: name.as_ref(), depth, raw: raw.unwrap_or_default() };
-                if visit(element)?.is_break() {
-                    return Ok(());
-                }
-            }
-            Event::Eof => return Err(malformed()),
-            _ => {}
+            open.push(tag.name);
+            text_start = Some(tags.offset);
         }
+        if tag.form == Form::Start {
+            continue;
+        }
+        if open.pop() != Some(tag.name) {
+            return Err(malformed());
+        }
+        let raw = text_start.take().and_then(|start| document.get(start..tag.offset));
+        let element = Element { name: tag.name, depth: open.len(), raw: raw.unwrap_or_default() };
+        if open.is_empty() || visit(element)?.is_break() {
+            return Ok(());
+        }
+    }
+}
+
+struct Tag<'a> {
+    /// Without its namespace prefix.
+    name: &'a str,
+    form: Form,
+    offset: usize,
+}
+
+#[derive(PartialEq, Eq)]
+enum Form {
+    Start,
+    End,
+    Empty,
+}
+
+/// The tags of a document, up to its end or the place where it is cut off.
+struct Tags<'a> {
+    document: &'a str,
+    offset: usize,
+}
+
+impl<'a> Tags<'a> {
+    /// Moves to the next tag, past text, declarations, comments and literal sections.
+    fn seek(&mut self) -> Option<()> {
+        loop {
+            let bytes = self.document.as_bytes();
+            if *bytes.get(self.offset)? != b'<' {
+                self.offset += memchr(b'<', &bytes[self.offset..])?;
+            }
+            let end = match &bytes[self.offset + 1..] {
+                [b'!', b'-', b'-', ..] => "-->",
+                [b'!', b'[', ..] => "]]>",
+                [b'!' | b'?', ..] => ">",
+                _ => return Some(()),
+            };
+            self.offset += self.document[self.offset..].find(end)? + end.len();
+        }
+    }
+}
+
+impl<'a> Iterator for Tags<'a> {
+    type Item = Tag<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Tag<'a>> {
+        self.seek()?;
+        let (bytes, offset) = (self.document.as_bytes(), self.offset);
+        let mut form = if *bytes.get(offset + 1)? == b'/' { Form::End } else { Form::Start };
+        let mut start = offset + 1 + usize::from(form == Form::End);
+        let mut end = start;
+        loop {
+            match *bytes.get(end)? {
+                b'A'.. => {}
+                b':' => start = end + 1,
+                b'>' | b'/' | ..=b' ' => break,
+                _ => {}
+            }
+            end += 1;
+        }
+        self.offset = end + 1;
+        if bytes[end] != b'>' {
+            self.offset += memchr(b'>', &bytes[self.offset..])? + 1;
+            if form == Form::Start && bytes[self.offset - 2] == b'/' {
+                form = Form::Empty;
+            }
+        }
+        Some(Tag { name: &self.document[start..end], form, offset })
     }
 }
 
@@ -92,4 +158,29 @@ fn unexpected(root: &str) -> Error {
         "the reply is not a {root}; check that the endpoint is the store's S3 API, \
          not its console, and has no bucket in it"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DOCUMENT: &str = "\u{feff}<?xml version=\"1.0\"?>\n<s3:Root xmlns:s3=\"http://x/y/\">\
+        <!-- <A>no</A> --><A>é &lt;&#49;</A><B><![CDATA[</B>&]]></B><C/><D />\
+        <E>\n<A>inner</A></E ></s3:Root>";
+
+    #[test]
+    fn every_way_to_write_an_element_is_read() {
+        let mut found = Vec::from_iter(fields(DOCUMENT.as_bytes(), "Root").unwrap());
+        found.sort();
+        let expected = [("A", "é <1"), ("B", "</B>&"), ("C", ""), ("D", ""), ("E", "")];
+        assert_eq!(found, expected.map(|(name, text)| (name.to_owned(), text.to_owned())));
+    }
+
+    #[test]
+    fn a_document_that_is_cut_anywhere_or_wrongly_nested_is_refused() {
+        for len in 0..DOCUMENT.len() {
+            assert_eq!(fields(&DOCUMENT.as_bytes()[..len], "Root"), Err(malformed()), "{len}");
+        }
+        assert_eq!(fields(b"<Root><A></B></Root>", "Root"), Err(malformed()));
+    }
 }

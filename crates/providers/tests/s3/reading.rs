@@ -16,7 +16,7 @@ async fn an_etag_counts_as_an_md5_only_without_encryption() {
     let s3 = fake();
     let client = open(&s3).await;
     let md5 = Algorithm::Md5.digest(b"body");
-    let etag = format!("\"{}\"", hex::encode(md5.as_bytes()));
+    let etag = format!("\"{}\"", const_hex::encode(md5.as_bytes()));
     for (encryption, expected) in [
         (("x-other", ""), Some(md5)),
         (("x-amz-server-side-encryption", "aws:kms"), None),
