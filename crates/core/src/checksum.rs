@@ -117,7 +117,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.algorithm, hex::encode(self.as_bytes()))
+        write!(f, "{} {}", self.algorithm, const_hex::encode(self.as_bytes()))
     }
 }
 

@@ -35,7 +35,7 @@ impl State {
         let parts =
             [source, sink].map(|it| [it.system.as_bytes(), it.container.as_bytes(), &it.path]);
         let pair = Algorithm::Sha256.digest(&parts.as_flattened().join(&0));
-        let folder = format!("{}/", hex::encode(&pair.as_bytes()[..16]));
+        let folder = format!("{}/", const_hex::encode(&pair.as_bytes()[..16]));
         let (prepared, warned) = Default::default();
         Self(Arc::new(Shared { side, folder, access, prepared, warned }))
     }

@@ -54,7 +54,7 @@ impl Owner {
 
 /// Notes an upload. The note is to be deleted when the upload is completed or aborted.
 pub(crate) async fn note(state: &State, key: &Key, token: &str) -> Result<Entry> {
-    let (key_hex, token) = (hex::encode(&**key), token.to_owned());
+    let (key_hex, token) = (const_hex::encode(&**key), token.to_owned());
     let note = Note { format: FORMAT, key_hex, token, owner: THIS_PROCESS.clone() };
     let json = serde_json::to_vec(&note).map_err(std::io::Error::from)?;
     state.write(&format!("{FOLDER}{:032x}.json", fastrand::u128(..)), json).await
@@ -79,7 +79,7 @@ async fn abandon_if_dead(state: &State, sink: &Side, file: &Entry) -> Result<()>
     if let Ok(note) = serde_json::from_slice::<Note>(&json)
         && note.format == FORMAT
         && note.owner.is_dead(file.changed)
-        && let Ok(key) = hex::decode(&note.key_hex).map(Key::from)
+        && let Ok(key) = const_hex::decode(&note.key_hex).map(Key::from)
     {
         sink.call(|| sink.store.abandon_upload(&key, &note.token)).await?;
         state.delete([file]).await?;

@@ -57,7 +57,11 @@ impl Object {
     /// An object written just now, with an MD5 ETag and no other checksum.
     pub fn new(body: impl Into<Bytes>) -> Self {
         let body = body.into();
-        Self { etag: hex::encode(md5(&body)), body, ..Self::blank(crate::Config::default().now()) }
+        Self {
+            etag: const_hex::encode(md5(&body)),
+            body,
+            ..Self::blank(crate::Config::default().now())
+        }
     }
 
     /// An object as a multipart upload leaves it, with a composite checksum if one is named.
@@ -123,5 +127,5 @@ impl Object {
 
 pub(crate) fn multipart_etag(parts: impl Iterator<Item = [u8; 16]>) -> String {
     let parts: Vec<_> = parts.collect();
-    format!("{}-{}", hex::encode(md5(parts.as_flattened())), parts.len())
+    format!("{}-{}", const_hex::encode(md5(parts.as_flattened())), parts.len())
 }

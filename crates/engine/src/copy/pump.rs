@@ -156,9 +156,10 @@ impl Pump {
         let start = Hashing { hasher, verifier };
         let hashed = match &self.outlet {
             None => self.hash(&range, &start, self.pace).await?,
-            Some(outlet) => {
+            Some(outlet) => loop {
                 // Too large to hold, so a sink that wants the digest first costs a second read.
-                let known = match self.part_check() {
+                let check = self.part_check();
+                let known = match check {
                     PartCheck::Before(_) => {
                         let pace = if self.source.is_local() { Pace::Free } else { self.pace };
                         let hashing = Hashing { verifier: None, ..start.clone() };
@@ -167,9 +168,18 @@ impl Pump {
                     _ => Checksums::default(),
                 };
                 let watched = if outlet.sink.is_local() { &self.source } else { &outlet.sink };
-                let send = |watch| self.send(outlet, number, &range, start.clone(), &known, watch);
-                watched.call_watched(0, send).await?
-            }
+                let send = |watch| async {
+                    // A store that has just refused a trailer wants the digest first from now on.
+                    if self.part_check() != check {
+                        return Ok(None);
+                    }
+                    let digest = part_digest(check, &known);
+                    self.send(outlet, number, &range, start.clone(), digest, watch).await.map(Some)
+                };
+                if let Some(hashed) = watched.call_watched(0, send).await? {
+                    break hashed;
+                }
+            },
         };
         if let Some((next, verifier)) = next.zip(hashed.verifier) {
             next.send(verifier).ok();
@@ -196,11 +206,10 @@ impl Pump {
         number: u32,
         range: &Range<u64>,
         hashing: Hashing,
-        known: &Checksums,
+        (digest, trailer): (PartDigest, Option<Trailer>),
         watch: Watch,
     ) -> Result<Hashing> {
         let meter = self.open(range, self.pace, watch).await?;
-        let (digest, trailer) = part_digest(self.part_check(), known);
         let outcome = Arc::default();
         let chunks =
             Tap { pump: self.clone(), meter, hashing, trailer, outcome: Arc::clone(&outcome) }

@@ -89,7 +89,8 @@ fn describes(call: &Call, node: Node, part: &Part) -> bool {
                 .is_some_and(|own| own.algorithm == algorithm && own.text() == sent)
         })
     };
-    child_text(node, "ETag").is_some_and(|etag| etag.trim_matches('"') == hex::encode(part.etag))
+    child_text(node, "ETag")
+        .is_some_and(|etag| etag.trim_matches('"') == const_hex::encode(part.etag))
         && (!call.keeps_checksums() || Algorithm::ALL.into_iter().all(checksum_agrees))
 }
 

@@ -37,12 +37,14 @@ pub(super) fn upload_part(call: &Call) -> Result {
         (None, _) | (Some(UploadChecksum::FullObject(_)), None) => {}
         (Some(expected), sent) if Some(expected.algorithm()) == sent => {}
         _ => {
-            return Err(Refusal::invalid_request("the part's checksum is not of the upload's type"));
+            return Err(Refusal::invalid_request(
+                "the part's checksum is not of the upload's type",
+            ));
         }
     }
     let part = new_part(upload, payload);
     let mut reply = Reply::empty(200)
-        .with_etag(&hex::encode(part.etag))
+        .with_etag(&const_hex::encode(part.etag))
         .with_encryption(upload.template.encryption);
     if let Some(checksum) = &part.checksum {
         reply = reply.with(checksum.algorithm.header(), &checksum.text());
@@ -62,7 +64,7 @@ pub(super) fn copy_part(call: &Call) -> Result {
     let upload = find(&mut bucket, call.request)?;
     let part = new_part(upload, Payload { md5: md5(&data), data, checksum: None });
     let mut xml = Xml::new("CopyPartResult");
-    xml.time("LastModified", call.config.now()).etag(&hex::encode(part.etag));
+    xml.time("LastModified", call.config.now()).etag(&const_hex::encode(part.etag));
     xml.checksum(part.checksum.as_ref());
     upload.parts.insert(number, part);
     Ok(Reply::xml(xml).with_encryption(upload.template.encryption))
@@ -82,7 +84,7 @@ pub(super) fn list_parts(call: &Call) -> Result {
     xml.text("MaxParts", limit).text("IsTruncated", rest.next().is_some());
     for (number, part) in page {
         xml.open("Part").text("PartNumber", number).time("LastModified", upload.template.modified);
-        xml.etag(&hex::encode(part.etag)).text("Size", part.body.len());
+        xml.etag(&const_hex::encode(part.etag)).text("Size", part.body.len());
         xml.checksum(part.checksum.as_ref()).close("Part");
     }
     Ok(Reply::xml(xml))

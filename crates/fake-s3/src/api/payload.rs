@@ -37,7 +37,7 @@ impl Payload {
         if request.header("content-md5").is_some_and(|sent| sent != BASE64_STANDARD.encode(md5)) {
             return Err(Refusal::bad_digest("Content-MD5"));
         }
-        if let Ok(signed) = hex::decode(content_sha256)
+        if let Ok(signed) = const_hex::decode(content_sha256)
             && !signed.is_empty()
             && signed != Algorithm::Sha256.checksum(&data).digest
         {

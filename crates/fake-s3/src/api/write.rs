@@ -19,7 +19,7 @@ pub(super) fn put(call: &Call) -> Result {
     check_conditions(call, &bucket)?;
     let default = || call.keeps_checksums().then(|| DEFAULT_ALGORITHM.checksum(&data));
     let object = Object {
-        etag: hex::encode(etag(md5, template.encryption)),
+        etag: const_hex::encode(etag(md5, template.encryption)),
         checksum: checksum.or_else(default),
         body: data,
         ..template
@@ -46,7 +46,7 @@ pub(super) fn copy(call: &Call) -> Result {
         .or(source.checksum.map(|checksum| checksum.algorithm))
         .unwrap_or(DEFAULT_ALGORITHM);
     object.checksum = call.keeps_checksums().then(|| algorithm.checksum(&source.body));
-    object.etag = hex::encode(etag(md5(&source.body), object.encryption));
+    object.etag = const_hex::encode(etag(md5(&source.body), object.encryption));
     object.body = source.body;
 
     let mut bucket = call.bucket()?;

@@ -108,6 +108,10 @@ impl Bucket {
         }
     }
 
+    pub fn assume_it_exists(&self) {
+        self.is_known_to_exist.store(true, Relaxed);
+    }
+
     /// Signs and sends one attempt. Any status but 2xx is a fault.
     pub async fn send(&self, mut call: Call<'_>) -> Result<Reply, Fault> {
         if call.name.is_some_and(|name| name.starts_with('/')) && !self.endpoint.is_aws() {

@@ -109,6 +109,12 @@ impl Store for S3Store {
         self.bucket.stat(&name, key).await
     }
 
+    /// The first write will tell a missing bucket, so a lookup need not pay a request to do so.
+    async fn prepare(&self) -> Result<()> {
+        self.bucket.assume_it_exists();
+        Ok(())
+    }
+
     async fn read(&self, entry: &Entry, range: Option<Range<u64>>) -> Result<Reading> {
         self.bucket.read(&self.object_name(&entry.key)?, entry, range).await
     }
