@@ -18,8 +18,11 @@ pub struct Entry {
     pub changed: Timestamp,
     pub version: Version,
     pub tag: Option<ContentTag>,
-    /// Whole-object digests that the store vouches for, so that a mismatch proves a difference.
+    /// Whole-object digests that the content must have: a mismatch proves a difference.
+    /// [`crate::Capabilities::digests`] says whether a match proves equality.
     pub checksums: Checksums,
+    /// Encrypted under a key that the customer manages. A listing may not know.
+    pub has_customer_key: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

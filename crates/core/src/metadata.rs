@@ -11,6 +11,7 @@ pub struct Metadata {
     /// An object store keeps these in user metadata. On a read it fills them in and leaves `user`
     /// whole; on a write it adds those that `user` does not already hold.
     pub file: FileAttributes,
+    pub object: ObjectAttributes,
 }
 
 impl Metadata {
@@ -61,4 +62,40 @@ pub struct FileAttributes {
     pub gid: Option<u32>,
     /// The content is the target of a symbolic link.
     pub is_symlink: bool,
+}
+
+/// A source reports those that cost no further request. A sink applies all that it is given, on
+/// every path, server-side copies too, and leaves the rest to the bucket's defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ObjectAttributes {
+    /// In the words of its store: `STANDARD_IA`, `NEARLINE`, `Cool`.
+    pub storage_class: Option<String>,
+    /// A key that the customer manages, or an Azure encryption scope. Not a key's version.
+    pub kms_key: Option<String>,
+    pub temporary_hold: bool,
+    /// A sink that cannot set it keeps it in its own way: GCS as the custom time.
+    pub created: Option<Timestamp>,
+    /// From [`crate::Store::acl`]. Only a store of the same family can read it.
+    pub acl: Option<String>,
+    /// From [`crate::Store::tags`].
+    pub tags: Vec<(String, String)>,
+}
+
+/// What is copied only on request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Attribute {
+    Mode,
+    Uid,
+    Gid,
+    Symlink,
+    StorageClass,
+    KmsKey,
+    TemporaryHold,
+    TimeCreated,
+    Acl,
+    Tags,
+}
+
+impl Attribute {
+    pub const OF_FILES: &[Self] = &[Self::Mode, Self::Uid, Self::Gid, Self::Symlink];
 }

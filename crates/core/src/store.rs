@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 use jiff::SignedDuration;
 
 use crate::{
-    Algorithm, Checksums, Chunk, Chunks, ContentTag, Digest, Entry, ErrorKind, Head, Key, KeyRange,
+    Algorithm, Attribute, Checksums, Chunk, Chunks, ContentTag, Digest, Entry, ErrorKind, Head, Key, KeyRange,
     Metadata, Part, Place, Result, Version,
 };
 
@@ -67,6 +67,21 @@ pub trait Store: Any + Send + Sync {
         Ok(None)
     }
 
+    /// The grants on `entry`, for [`crate::ObjectAttributes::acl`].
+    async fn acl(&self, _entry: &Entry) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn tags(&self, _entry: &Entry) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// Asks for an archived object to be made readable, for `days` where the store limits that.
+    /// A restore that is already under way is no error.
+    async fn restore(&self, _entry: &Entry, _days: u32) -> Result<()> {
+        Err(ErrorKind::Unsupported.because("this store has no archive to restore from"))
+    }
+
     /// Writes a whole object, atomically. `checksums` are those of `body`, and hold a CRC from
     /// [`Capabilities::crcs`]; the store has the bytes checked against one, or computes its own.
     /// In a tree, an empty body under a key that ends in `/` makes that folder or updates its
@@ -91,7 +106,8 @@ pub trait Store: Any + Send + Sync {
         false
     }
 
-    /// Copies `entry`'s version and its metadata inside the store; `target.metadata` is not used.
+    /// Copies `entry`'s version and its metadata inside the store. Of `target.metadata`, only
+    /// `object` is used, and it replaces the source's.
     /// `Unsupported` tells the engine to carry the bytes itself. If the store does not say which
     /// condition failed, the error is `Changed`.
     async fn copy_from(
@@ -128,6 +144,18 @@ pub trait Store: Any + Send + Sync {
 
 #[derive(Clone, Debug)]
 pub struct Capabilities {
+    /// The kind of store, as users call it: `S3`, `GCS`. Storage classes, keys and ACLs mean
+    /// something only within one family.
+    pub family: &'static str,
+    /// False for a store that can only be a source, and not of a move.
+    pub writable: bool,
+    /// The attributes that its objects can have, and those that a write can give them.
+    pub reports: &'static [Attribute],
+    pub keeps: &'static [Attribute],
+    pub digests: Assurance,
+    /// Whether every read, whole or ranged, fails unless it gives the stored bytes, even of an
+    /// object that has no digest.
+    pub checks_reads: bool,
     pub layout: Layout,
     pub locality: Locality,
     /// The CRCs that a write can be checked and stored with, the preferred one first. Never empty.
@@ -136,6 +164,15 @@ pub struct Capabilities {
     pub max_object_size: u64,
     /// Whether [`Store::delete`] is known to honour versions. If not, the engine looks again first.
     pub conditional_delete: bool,
+}
+
+/// Who stands behind [`Entry::checksums`] and [`Head::parts_digest`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assurance {
+    /// The store computed them from the bytes that it holds.
+    Computed,
+    /// Whoever wrote the object said so, and the store may never have checked.
+    Claimed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -103,9 +103,8 @@ impl Copy<'_> {
     }
 
     fn sent(&self, commit: Commit, verdict: Verdict, digest: Option<Digest>) -> Sent {
-        // A file has no checksum to match. Its read is pinned to one version, and hashed at once.
         let verified =
-            verdict == Verdict::Matches || self.run.source.is_local() || self.entry.size == 0;
+            verdict == Verdict::Matches || self.run.source.store.capabilities().checks_reads || self.entry.size == 0;
         Sent { commit, verified, digest, _underway: None }
     }
 }

@@ -27,7 +27,7 @@ pub(super) enum NonAscii {
 }
 
 pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -> Result<()> {
-    let Metadata { headers: content, user, file } = &target.metadata;
+    let Metadata { headers: content, user, file, .. } = &target.metadata;
     for (header, value) in content {
         headers.insert(header.http_name(), header_value(header.http_name(), value)?);
     }
@@ -96,7 +96,7 @@ pub(super) fn read(headers: &HeaderMap) -> Metadata {
         gid: text("gid").and_then(|gid| gid.parse().ok()),
         is_symlink: text(SYMLINK) == Some("true"),
     };
-    Metadata { headers: content.collect(), user, file }
+    Metadata { headers: content.collect(), user, file, ..Metadata::default() }
 }
 
 fn header_value(name: &str, value: &[u8]) -> Result<HeaderValue> {

@@ -119,6 +119,7 @@ fn with_metadata(target: Target) -> Target {
             mode: Some(0o640),
             ..FileAttributes::default()
         },
+        ..Metadata::default()
     };
     Target { metadata, ..target }
 }
