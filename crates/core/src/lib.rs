@@ -17,6 +17,6 @@ pub use key::{Key, KeyRange, common_prefix_len};
 pub use metadata::{Attribute, ContentHeader, FileAttributes, Metadata, ObjectAttributes};
 pub use place::{Nesting, Place};
 pub use store::{
-    Assurance, Capabilities, Commit, Condition, Deletion, Layout, Lister, Locality, PAGE_SIZE, Page,
-    PartCheck, PartLimits, Reading, Store, Target, Upload, Written,
+    Assurance, Capabilities, Commit, Condition, Deletion, Layout, Lister, Locality, PAGE_SIZE,
+    Page, PartCheck, PartLimits, Reading, Store, Target, Upload, Written,
 };

@@ -12,8 +12,8 @@ use futures::future::BoxFuture;
 use jiff::SignedDuration;
 
 use crate::{
-    Algorithm, Attribute, Checksums, Chunk, Chunks, ContentTag, Digest, Entry, ErrorKind, Head, Key, KeyRange,
-    Metadata, Part, Place, Result, Version,
+    Algorithm, Attribute, Checksums, Chunk, Chunks, ContentTag, Digest, Entry, ErrorKind, Head,
+    Key, KeyRange, Metadata, Part, Place, Result, Version,
 };
 
 /// The most entries in a listing page, and the most keys in a batch of lookups or deletions.

@@ -8,6 +8,8 @@ pub mod posix;
 mod providers;
 mod rclone;
 mod settings_file;
+mod signing;
+mod xml;
 
 pub use environment::Environment;
 pub use providers::{OpenOptions, Providers, Settings};

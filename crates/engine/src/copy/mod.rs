@@ -103,8 +103,9 @@ impl Copy<'_> {
     }
 
     fn sent(&self, commit: Commit, verdict: Verdict, digest: Option<Digest>) -> Sent {
-        let verified =
-            verdict == Verdict::Matches || self.run.source.store.capabilities().checks_reads || self.entry.size == 0;
+        let verified = verdict == Verdict::Matches
+            || self.run.source.store.capabilities().checks_reads
+            || self.entry.size == 0;
         Sent { commit, verified, digest, _underway: None }
     }
 }

@@ -18,9 +18,10 @@ use super::endpoint::{Endpoint, is_region};
 use super::fault::{Complaint, Fault};
 use super::features::{Feature, Features};
 use super::profiles::Profiles;
-use super::{Config, ListVersion, xml};
+use super::{Config, ListVersion};
 use crate::Environment;
 use crate::http::{Client, Clients, Host, Reply};
+use crate::xml;
 
 /// Room for a thousand of the longest keys, fully escaped.
 const MAX_DOCUMENT: usize = 16 << 20;

@@ -4,6 +4,7 @@ use hyper::Method;
 use hyper::header::HeaderValue;
 use sealift_core::{ContentHeader, Entry, Error, ErrorKind, Result, Store, Target, Written};
 
+use super::MAX_PART_SIZE;
 use super::bucket::Bucket;
 use super::call::{Call, ascii_value, encode_path};
 use super::checksum::{self, Report};
@@ -13,7 +14,7 @@ use super::features::Feature;
 use super::read::changed;
 use super::store::S3Store;
 use super::write::{Guard, conflict, written};
-use super::{MAX_PART_SIZE, xml};
+use crate::xml;
 
 impl Bucket {
     /// `source` as an S3 store, if this bucket's own requests can read it.

@@ -13,10 +13,11 @@ use sealift_core::{Algorithm, ErrorKind, Result};
 
 use super::bucket::Bucket;
 use super::call::Call;
+use super::checksum;
 use super::etag::ETag;
 use super::fault::{Complaint, Fault};
 use super::features::Feature;
-use super::{checksum, xml};
+use crate::xml;
 
 const SINGLES_AT_ONCE: usize = 16;
 

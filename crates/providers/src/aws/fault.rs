@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use hyper::{HeaderMap, StatusCode};
 use sealift_core::{Error, ErrorKind};
 
-use super::xml;
 use crate::http::header_text;
+use crate::xml;
 
 const MAX_MESSAGE_CHARS: usize = 400;
 

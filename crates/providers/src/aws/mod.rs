@@ -27,7 +27,6 @@ mod sign;
 mod store;
 mod upload;
 mod write;
-mod xml;
 
 use std::sync::Arc;
 
@@ -60,7 +59,12 @@ pub(crate) async fn open(
     let max_count = config.max_parts.unwrap_or(MAX_PARTS).min(MAX_PARTS);
     let bucket = Bucket::new(bucket, config, env, clients).await?;
     let capabilities = Capabilities {
-family: "S3", writable: true, reports: sealift_core::Attribute::OF_FILES, keeps: sealift_core::Attribute::OF_FILES, digests: sealift_core::Assurance::Computed, checks_reads: false,
+        family: "S3",
+        writable: true,
+        reports: sealift_core::Attribute::OF_FILES,
+        keeps: sealift_core::Attribute::OF_FILES,
+        digests: sealift_core::Assurance::Computed,
+        checks_reads: false,
         layout: Layout::Flat,
         locality: Locality::Remote,
         crcs: checksum::CRCS,

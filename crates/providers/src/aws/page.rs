@@ -9,7 +9,7 @@ use percent_encoding::percent_decode;
 use sealift_core::{Entry, ErrorKind, KeyRange, PAGE_SIZE, Result};
 
 use super::etag::ETag;
-use super::xml::{self, Element};
+use crate::xml::{self, Element};
 
 /// What a page was asked for.
 pub(super) struct Question<'a> {

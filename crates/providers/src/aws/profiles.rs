@@ -8,7 +8,7 @@ use reqsign_core::Context;
 use sealift_core::{ErrorKind, Result};
 
 use super::Config;
-use super::credentials::local_context;
+use crate::signing::local_context;
 use crate::{Environment, settings_file};
 
 pub(super) struct Profiles {

@@ -156,7 +156,7 @@ mod tests {
 
     use super::*;
     use crate::Environment;
-    use crate::aws::credentials::local_context;
+    use crate::signing::local_context;
 
     #[tokio::test]
     async fn signatures_equal_those_of_reqsign() {

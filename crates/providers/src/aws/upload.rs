@@ -22,10 +22,11 @@ use super::checksum::{self, FULL_OBJECT, Report};
 use super::copy::copy_failure;
 use super::fault::Fault;
 use super::features::Feature;
+use super::framing;
 use super::store::committed;
 use super::write::{is_confirmed, written};
-use super::{framing, xml};
 use crate::http::header_text;
+use crate::xml;
 
 pub(super) struct Multipart {
     bucket: Arc<Bucket>,

@@ -45,7 +45,12 @@ use pool::{Pool, Weight};
 use root::Root;
 
 const CAPABILITIES: Capabilities = Capabilities {
-family: "a file system", writable: true, reports: sealift_core::Attribute::OF_FILES, keeps: sealift_core::Attribute::OF_FILES, digests: sealift_core::Assurance::Computed, checks_reads: true,
+    family: "a file system",
+    writable: true,
+    reports: sealift_core::Attribute::OF_FILES,
+    keeps: sealift_core::Attribute::OF_FILES,
+    digests: sealift_core::Assurance::Computed,
+    checks_reads: true,
     layout: Layout::Tree,
     locality: Locality::Local,
     crcs: &[Algorithm::Crc64Nvme, Algorithm::Crc32c, Algorithm::Crc32],

@@ -52,7 +52,12 @@ impl MemoryStore {
     /// An empty bucket in a system of its own, both called `name`.
     pub fn new(name: &str, options: MemoryOptions) -> Arc<Self> {
         let capabilities = Capabilities {
-family: "memory", writable: true, reports: sealift_core::Attribute::OF_FILES, keeps: sealift_core::Attribute::OF_FILES, digests: sealift_core::Assurance::Computed, checks_reads: false,
+            family: "memory",
+            writable: true,
+            reports: sealift_core::Attribute::OF_FILES,
+            keeps: sealift_core::Attribute::OF_FILES,
+            digests: sealift_core::Assurance::Computed,
+            checks_reads: false,
             layout: Layout::Flat,
             locality: Locality::Remote,
             crcs: options.crcs,

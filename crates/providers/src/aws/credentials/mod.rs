@@ -1,6 +1,5 @@
 //! Credentials, fetched by one request at a time and renewed before they lapse.
 
-mod context;
 mod source;
 
 use std::error::Error as _;
@@ -17,8 +16,7 @@ use super::fault::printable;
 use super::profiles::Profiles;
 use super::sign::Signer;
 use crate::http::Client;
-use context::Requests;
-pub(super) use context::local_context;
+use crate::signing::Requests;
 use source::Source;
 
 const RENEW_AHEAD: Duration = Duration::from_secs(300);

@@ -10,10 +10,10 @@ use std::ops::ControlFlow;
 use memchr::memchr;
 use sealift_core::{Error, ErrorKind, Result};
 
-pub(super) const NAMESPACE: &str = "http://s3.amazonaws.com/doc/2006-03-01/";
+pub(crate) const NAMESPACE: &str = "http://s3.amazonaws.com/doc/2006-03-01/";
 
 /// An element that has just ended.
-pub(super) struct Element<'a> {
+pub(crate) struct Element<'a> {
     pub name: &'a str,
     /// 1 for a child of the root.
     pub depth: usize,
@@ -32,7 +32,7 @@ impl<'a> Element<'a> {
 
 /// Visits every element below `root` as it ends. Unless `visit` breaks off, the document must be
 /// whole.
-pub(super) fn walk(
+pub(crate) fn walk(
     document: &[u8],
     root: &str,
     mut visit: impl FnMut(Element<'_>) -> Result<ControlFlow<()>>,
@@ -134,7 +134,7 @@ impl<'a> Iterator for Tags<'a> {
 }
 
 /// The text of each child of `root`.
-pub(super) fn fields(document: &[u8], root: &str) -> Result<HashMap<String, String>> {
+pub(crate) fn fields(document: &[u8], root: &str) -> Result<HashMap<String, String>> {
     let mut fields = HashMap::new();
     walk(document, root, |element| {
         if element.depth == 1 {
@@ -145,11 +145,11 @@ pub(super) fn fields(document: &[u8], root: &str) -> Result<HashMap<String, Stri
     Ok(fields)
 }
 
-pub(super) fn has_root(document: &[u8], root: &str) -> bool {
+pub(crate) fn has_root(document: &[u8], root: &str) -> bool {
     walk(document, root, |_| Ok(ControlFlow::Break(()))).is_ok()
 }
 
-pub(super) fn malformed() -> Error {
+pub(crate) fn malformed() -> Error {
     ErrorKind::Transient.because("the store's reply is cut off or is not valid XML")
 }
 

@@ -20,7 +20,7 @@ use crate::{Environment, settings_file};
 const MAX_REPLY: usize = 1 << 20;
 
 /// A context that can do all but make requests.
-pub(in crate::aws) fn local_context(env: &Environment) -> Context {
+pub(crate) fn local_context(env: &Environment) -> Context {
     let variables = env.iter().filter(|(_, value)| !value.is_empty());
     let envs = variables
         .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())));
@@ -84,7 +84,7 @@ fn sized<const N: usize>(digest: impl AsRef<[u8]>) -> Result<[u8; N]> {
     digest.as_ref().try_into().map_err(|_| Error::unexpected("a digest has the wrong length"))
 }
 
-pub(super) struct Requests {
+pub(crate) struct Requests {
     pub client: Arc<Client>,
     pub timeout: Duration,
 }
