@@ -85,6 +85,7 @@ impl Object {
     pub fn listed(&self, key: Key, options: &MemoryOptions) -> Entry {
         let digests = if options.listed_checksums { options.digests } else { Digests::None };
         Entry {
+            has_customer_key: false,
             key,
             kind: Kind::Object,
             size: self.body.len() as u64,
