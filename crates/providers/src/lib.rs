@@ -3,6 +3,7 @@
 mod aws;
 mod environment;
 mod http;
+mod lease;
 mod location;
 pub mod posix;
 mod providers;

@@ -1,12 +1,12 @@
-//! Credentials, fetched by one request at a time and renewed before they lapse.
+//! AWS credentials, and what to say when there are none.
 
 mod source;
 
 use std::error::Error as _;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::RwLock;
+use jiff::Timestamp;
 use reqsign_core::Context;
 use sealift_core::{Error, ErrorKind, Result};
 
@@ -16,12 +16,10 @@ use super::fault::printable;
 use super::profiles::Profiles;
 use super::sign::Signer;
 use crate::http::Client;
+use crate::lease::{Issued, Issuer, Lease, Occasion};
 use crate::signing::Requests;
 use source::Source;
 
-const RENEW_AHEAD: Duration = Duration::from_secs(300);
-/// How long one failure answers for everyone, so that waiting requests do not each try in turn.
-const KEEP_FAILURE: Duration = Duration::from_secs(1);
 /// Off EC2 the address is silent, and the user is waiting to hear that there are no credentials.
 const INSTANCE_TIMEOUT: Duration = Duration::from_secs(2);
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -30,22 +28,25 @@ pub(super) struct Credentials {
     source: Source,
     context: Context,
     region: String,
-    current: RwLock<Option<Lease>>,
-    fetching: tokio::sync::Mutex<History>,
+    lease: Lease<Signer>,
 }
 
-#[derive(Clone)]
-struct Lease {
-    signer: Arc<Signer>,
-    /// Seconds since the epoch, by the store's clock.
-    renew_at: i64,
-    expires_at: i64,
-}
+struct Clocked<'a>(&'a Credentials, &'a Clock);
 
-#[derive(Default)]
-struct History {
-    has_worked: bool,
-    failure: Option<(Instant, Error)>,
+impl Issuer for Clocked<'_> {
+    type Credential = Signer;
+
+    fn now(&self) -> Timestamp {
+        self.1.now()
+    }
+
+    async fn issue(&self, occasion: Occasion) -> Result<Issued<Signer>> {
+        let Credentials { source, context, region, .. } = self.0;
+        let fetched = source.fetch(context, region).await;
+        let credential = fetched.map_err(|error| self.0.explain(&error, occasion))?;
+        let expires_at = credential.expires_in.map(|at| at.as_second());
+        Ok(Issued { credential: Signer::new(&credential)?, expires_at })
+    }
 }
 
 impl Credentials {
@@ -63,8 +64,7 @@ impl Credentials {
                 source,
                 context: profiles.context.clone().with_http_send(Requests { client, timeout }),
                 region: region.to_owned(),
-                current: RwLock::default(),
-                fetching: Default::default(),
+                lease: Lease::default(),
             }
         }))
     }
@@ -74,63 +74,21 @@ impl Credentials {
     }
 
     pub async fn signer(&self, clock: &Clock) -> Result<Arc<Signer>> {
-        let now = clock.now().as_second();
-        match self.valid_at(now) {
-            Some(lease) if now < lease.renew_at => Ok(lease.signer),
-            // One request renews, while the others go on with what still works.
-            Some(lease) => match self.fetching.try_lock() {
-                Ok(mut history) => {
-                    Ok(self.renew(&mut history, clock).await.unwrap_or(lease.signer))
-                }
-                Err(_) => Ok(lease.signer),
-            },
-            None => self.renew(&mut *self.fetching.lock().await, clock).await,
-        }
+        self.lease.get(&Clocked(self, clock)).await
     }
 
     /// Drops credentials that the store calls expired, unless newer ones have replaced them.
     pub fn discard(&self, expired: &Arc<Signer>) {
-        self.current.write().take_if(|lease| Arc::ptr_eq(&lease.signer, expired));
+        self.lease.discard(expired);
     }
 
-    fn valid_at(&self, now: i64) -> Option<Lease> {
-        self.current.read().clone().filter(|lease| now < lease.expires_at)
-    }
-
-    async fn renew(&self, history: &mut History, clock: &Clock) -> Result<Arc<Signer>> {
-        let now = clock.now().as_second();
-        if let Some(lease) = self.valid_at(now).filter(|lease| now < lease.renew_at) {
-            return Ok(lease.signer);
-        }
-        if let Some((when, error)) = &history.failure
-            && when.elapsed() < KEEP_FAILURE
-        {
-            return Err(error.clone());
-        }
-        let fetched = Box::pin(self.source.fetch(&self.context, &self.region)).await;
-        let credential = fetched.map_err(|error| {
-            let error = self.explain(&error, history.has_worked);
-            history.failure = Some((Instant::now(), error.clone()));
-            error
-        })?;
-        history.has_worked = true;
-        let signer = Arc::new(Signer::new(&credential)?);
-        // What looks lapsed on arrival gets a moment's use: our clock may be wrong.
-        let now = clock.now().as_second();
-        let expires_at = credential.expires_in.map_or(i64::MAX, |at| at.as_second().max(now + 2));
-        let ahead = (RENEW_AHEAD.as_secs() as i64).min((expires_at - now) / 2);
-        let lease = Lease { signer: signer.clone(), renew_at: expires_at - ahead, expires_at };
-        *self.current.write() = Some(lease);
-        Ok(signer)
-    }
-
-    fn explain(&self, error: &reqsign_core::Error, has_worked: bool) -> Error {
+    fn explain(&self, error: &reqsign_core::Error, occasion: Occasion) -> Error {
         // Other causes are left out: a parser's complaint can quote a secret.
         let inner = error.source().and_then(|cause| cause.downcast_ref::<reqsign_core::Error>());
         let cause =
             printable(&inner.map_or(error.to_string(), |inner| format!("{error}: {inner}")));
         let source = &self.source;
-        if has_worked {
+        if occasion == Occasion::Renewal {
             let message = format!("cannot renew the AWS credentials from {source}: {cause}");
             ErrorKind::CredentialsExpired.because(message)
         } else if *source == Source::Instance {
