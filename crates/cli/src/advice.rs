@@ -77,7 +77,7 @@ pub fn advice(kind: ErrorKind) -> Advice {
         ErrorKind::Archived => (
             "ARCHIVED",
             "archived, and not restored",
-            "Restore these in the source, then run again.",
+            "Run again once they are restored. --restore-archived requests that in the source; it can take hours.",
         ),
         ErrorKind::Locked => (
             "LOCKED",

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
-use sealift_core::Key;
+use sealift_core::{Attribute, Key};
 use sealift_engine::Filters;
 use sealift_providers::{OpenOptions, Role};
 
@@ -92,9 +92,6 @@ pub struct TransferArguments {
     /// Take equal sizes for equal content. The summary counts such skips as unproven
     #[arg(long)]
     pub size_only: bool,
-    /// File attributes to keep, besides the modification time
-    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    pub preserve_metadata: Vec<Attribute>,
     /// Show what would be copied and deleted, and change nothing
     #[arg(short = 'n', long)]
     pub dry_run: bool,
@@ -113,6 +110,8 @@ pub struct TransferArguments {
     #[command(flatten)]
     pub access: Access,
     #[command(flatten)]
+    pub attributes: Attributes,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub output: Output,
@@ -125,12 +124,23 @@ pub enum OverwriteWhen {
     Always,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Attribute {
-    Mode,
-    Uid,
-    Gid,
-    Symlink,
+#[derive(Args)]
+#[command(next_help_heading = "Metadata and archives")]
+pub struct Attributes {
+    /// What to keep, besides content headers, user metadata and the modification time
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = values::attribute())]
+    pub preserve_metadata: Vec<Attribute>,
+    /// Give every copy this storage class or tier, in the destination's own words
+    #[arg(long, value_name = "CLASS")]
+    pub custom_storage_class: Option<String>,
+    /// Encrypt every copy under this KMS key, or Azure encryption scope
+    #[arg(long, value_name = "KEY")]
+    pub sink_kms_key: Option<String>,
+    /// Request the restore of archived source objects, for 7 days or DAYS; a later run copies them
+    #[arg(long, value_name = "DAYS", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "7", value_parser = clap::value_parser!(u32).range(1..=30_000))]
+    pub restore_archived: Option<u32>,
 }
 
 #[derive(Args)]

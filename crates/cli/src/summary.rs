@@ -22,7 +22,7 @@ const API_COUNTERS: [(Counter, &str); 8] = [
 ];
 
 /// What the API has no counter for: the name in JSON, and the words after the count.
-const REMARKS: [(Counter, &str, &str); 8] = [
+const REMARKS: [(Counter, &str, &str); 10] = [
     (
         Counter::Unverified,
         "unverified",
@@ -42,6 +42,12 @@ const REMARKS: [(Counter, &str, &str); 8] = [
     ),
     (Counter::IgnoredSpecialFiles, "specialFilesSkipped", "skipped as devices, sockets or pipes"),
     (Counter::Vanished, "vanished", "deleted from the source before they could be read"),
+    (Counter::WaitingForRestore, "waitingForRestore", "archived, and waiting for restore"),
+    (
+        Counter::LostCustomerKey,
+        "underDefaultEncryption",
+        "went from a customer's key to the sink's default encryption",
+    ),
     (Counter::FoldersCreated, "foldersCreated", "created as folders of their own"),
 ];
 

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use sealift_core::{Nesting, Store};
 use sealift_engine::{
     CancellationToken, Ceilings, Event, Manifest, Mode, Observer, Options, Outcome, Overwrite,
-    Preserve, Resources, Stop, Summary, Transfer,
+    Resources, Stop, Summary, Transfer,
 };
 use sealift_providers::{Providers, Role};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Attribute, OverwriteWhen, TransferArguments};
+use crate::args::{OverwriteWhen, TransferArguments};
 use crate::console::{Console, Verbosity, printable};
 use crate::{FAILED, progress, summary};
 
@@ -71,7 +71,7 @@ async fn open(
                 .into(),
         ));
     }
-    let TransferArguments { access, limits, .. } = arguments;
+    let TransferArguments { access, attributes, limits, .. } = arguments;
     let source = providers.open(&arguments.source, &access.for_source()).await?;
     let sink = providers.open(&arguments.sink, &access.for_role(Role::Sink)).await?;
     let manifest = match &arguments.manifest_file {
@@ -81,18 +81,15 @@ async fn open(
         }
         None => None,
     };
-    let preserves = |attribute| arguments.preserve_metadata.contains(&attribute);
     let options = Options {
         mode,
         overwrite,
         manifest,
         filters: arguments.selection.filters(),
-        preserve: Preserve {
-            mode: preserves(Attribute::Mode),
-            uid: preserves(Attribute::Uid),
-            gid: preserves(Attribute::Gid),
-            symlink: preserves(Attribute::Symlink),
-        },
+        preserve: attributes.preserve_metadata.iter().copied().collect(),
+        storage_class: attributes.custom_storage_class.clone(),
+        kms_key: attributes.sink_kms_key.clone(),
+        restore_days: attributes.restore_archived,
         dry_run: arguments.dry_run,
         max_delete: arguments.max_delete,
         bytes_per_second: limits.bandwidth_limit,

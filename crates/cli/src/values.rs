@@ -2,11 +2,20 @@
 
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
+use sealift_core::Attribute;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub fn attribute() -> impl TypedValueParser<Value = Attribute> {
+    PossibleValuesParser::new(Attribute::ALL.map(Attribute::name)).try_map(|name| {
+        let named = Attribute::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(&name));
+        named.ok_or("there is no such attribute")
+    })
+}
 
 /// A time without an offset is local, as in gcloud.
 pub fn time(text: &str) -> Result<Timestamp, String> {

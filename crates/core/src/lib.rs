@@ -14,7 +14,7 @@ pub use checksum::{Algorithm, Checksums, Digest, Hasher, PartsDigest};
 pub use entry::{ContentTag, Entry, Head, Kind, Version};
 pub use error::{Error, ErrorKind, Result};
 pub use key::{Key, KeyRange, common_prefix_len};
-pub use metadata::{Attribute, ContentHeader, FileAttributes, Metadata, ObjectAttributes};
+pub use metadata::{Attribute, ContentHeader, FileAttributes, Meaning, Metadata, ObjectAttributes};
 pub use place::{Nesting, Place};
 pub use store::{
     Assurance, Capabilities, Commit, Condition, Deletion, Layout, Lister, Locality, PAGE_SIZE,

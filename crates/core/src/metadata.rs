@@ -81,7 +81,7 @@ pub struct ObjectAttributes {
     pub tags: Vec<(String, String)>,
 }
 
-/// What is copied only on request.
+/// What is copied only on request. Receipts depend on the order, so a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Attribute {
     Mode,
@@ -98,4 +98,40 @@ pub enum Attribute {
 
 impl Attribute {
     pub const OF_FILES: &[Self] = &[Self::Mode, Self::Uid, Self::Gid, Self::Symlink];
+    pub const ALL: [Self; 10] = [
+        Self::StorageClass,
+        Self::KmsKey,
+        Self::TemporaryHold,
+        Self::TimeCreated,
+        Self::Acl,
+        Self::Mode,
+        Self::Uid,
+        Self::Gid,
+        Self::Symlink,
+        Self::Tags,
+    ];
+
+    /// As users write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mode => "mode",
+            Self::Uid => "uid",
+            Self::Gid => "gid",
+            Self::Symlink => "symlink",
+            Self::StorageClass => "storage-class",
+            Self::KmsKey => "kms-key",
+            Self::TemporaryHold => "temporary-hold",
+            Self::TimeCreated => "time-created",
+            Self::Acl => "acl",
+            Self::Tags => "tags",
+        }
+    }
+}
+
+/// What a store keeps under a name in user metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// [`FileAttributes::modified`].
+    Modified,
+    Attribute(Attribute),
 }

@@ -13,7 +13,7 @@ use jiff::SignedDuration;
 
 use crate::{
     Algorithm, Attribute, Checksums, Chunk, Chunks, ContentTag, Digest, Entry, ErrorKind, Head,
-    Key, KeyRange, Metadata, Part, Place, Result, Version,
+    Key, KeyRange, Meaning, Metadata, Part, Place, Result, Version,
 };
 
 /// The most entries in a listing page, and the most keys in a batch of lookups or deletions.
@@ -39,6 +39,16 @@ pub trait Store: Any + Send + Sync {
 
     /// Fails with `InvalidName` if the store can never hold this key. Makes no request.
     fn check_name(&self, key: &Key) -> Result<()>;
+
+    /// What the store keeps under this name in [`Metadata::user`], if it is one of its own.
+    fn meaning_of(&self, _name: &str) -> Option<Meaning> {
+        None
+    }
+
+    /// Whether the store's settings name a customer's key for every write.
+    fn has_key_setting(&self) -> bool {
+        false
+    }
 
     /// Lists `range` in byte order. Makes no request itself. Many listers run at once, and each
     /// must cost little more than the entries that it returns, wherever it starts.

@@ -1,6 +1,6 @@
 //! Whether a source object is copied: the one place that says so.
 
-use sealift_core::{Entry, Kind};
+use sealift_core::{Algorithm, Assurance, Entry, Kind};
 
 use crate::receipts::{Attestation, Receipt};
 use crate::{Mode, Options, Overwrite};
@@ -24,11 +24,12 @@ pub(crate) fn decide(
     source: &Entry,
     sink: Option<&Entry>,
     receipt: Option<&Receipt>,
+    assurance: Assurance,
     options: &Options,
 ) -> Decision {
     let Some(sink) = sink else { return Decision::Copy };
     let moving = options.mode == Mode::Move;
-    let knowledge = knowledge(source, sink, receipt, options);
+    let knowledge = knowledge(source, sink, receipt, assurance, options);
     match (options.overwrite, knowledge) {
         (Overwrite::Always, _) => Decision::Copy,
         (_, Knowledge::EqualByReceipt) => Decision::SkipByReceipt,
@@ -59,33 +60,47 @@ fn knowledge(
     source: &Entry,
     sink: &Entry,
     receipt: Option<&Receipt>,
+    assurance: Assurance,
     options: &Options,
 ) -> Knowledge {
     if source.size != sink.size || sink.kind == Kind::Special {
         return Knowledge::OtherSize;
     }
-    let attestation = receipt.and_then(|receipt| receipt.attests(source, sink, options.preserve));
+    let attestation = receipt.and_then(|receipt| receipt.attests(source, sink, options));
     // Equal bytes are not enough when attributes, which no listing shows, must be equal too.
-    let only_bytes_matter = !options.preserve.anything();
-    let same_tag = source.tag.is_some() && source.tag == sink.tag;
+    let only_bytes_matter = options.only_bytes_matter();
     match (attestation, source.checksums.agree_with(&sink.checksums)) {
         (_, Some(false)) => Knowledge::OtherContent,
         (Some(Attestation::Copied | Attestation::Matched), _) => Knowledge::EqualByReceipt,
         _ if sink.kind.is_folder() => Knowledge::EqualByListing,
-        (_, Some(true)) if only_bytes_matter => Knowledge::EqualByListing,
-        _ if only_bytes_matter && (same_tag || source.size == 0) => Knowledge::EqualByListing,
+        _ if only_bytes_matter && show_equal_content(source, sink, assurance) => {
+            Knowledge::EqualByListing
+        }
         (Some(Attestation::CopiedUnverified), _) => Knowledge::CopiedUnverified,
         _ => Knowledge::Nothing,
     }
 }
 
+/// Whether two entries of one size prove, by themselves, that their objects hold the same bytes.
+pub(crate) fn show_equal_content(ours: &Entry, theirs: &Entry, assurance: Assurance) -> bool {
+    let md5_is_tag = |summed: &Entry, tagged: &Entry| {
+        let pair = summed.checksums.get(Algorithm::Md5).zip(tagged.tag);
+        pair.is_some_and(|(md5, tag)| tag.parts == 0 && md5.as_bytes() == tag.md5)
+    };
+    let agree = ours.checksums.agree_with(&theirs.checksums).unwrap_or_else(|| {
+        (ours.tag.is_some() && ours.tag == theirs.tag)
+            || md5_is_tag(ours, theirs)
+            || md5_is_tag(theirs, ours)
+    });
+    ours.size == 0 || (agree && assurance == Assurance::Computed)
+}
+
 #[cfg(test)]
 mod tests {
     use Decision::*;
-    use sealift_core::{Algorithm, ContentTag, Version};
+    use sealift_core::{Attribute, ContentTag, Version};
 
     use super::*;
-    use crate::Preserve;
 
     fn entry(size: u64, version: &str) -> Entry {
         Entry { size, version: Version::new(version.as_bytes()), ..Entry::default() }
@@ -95,20 +110,25 @@ mod tests {
         Entry { tag: Some(ContentTag { md5: [tag; 16], parts: 0 }), ..entry(3, "v") }
     }
 
+    fn md5_of_ones() -> Entry {
+        let md5 = sealift_core::Digest::new(Algorithm::Md5, &[1; 16]);
+        Entry { checksums: md5.into_iter().collect(), ..entry(3, "v") }
+    }
+
     fn summed(algorithm: Algorithm, content: &[u8]) -> Entry {
         Entry { checksums: [algorithm.digest(content)].into_iter().collect(), ..entry(3, "v") }
     }
 
-    fn receipt(attestation: Attestation, preserve: Preserve) -> Option<Receipt> {
+    fn receipt(attestation: Attestation, options: &Options) -> Option<Receipt> {
         let sink = Version::new(b"b");
-        Some(Receipt::new(&entry(3, "a"), &sink, attestation, None, preserve))
+        Some(Receipt::new(&entry(3, "a"), &sink, attestation, None, options))
     }
 
     #[test]
     fn truth_table() {
-        let copied = || receipt(Attestation::Copied, Preserve::default());
-        let unverified = receipt(Attestation::CopiedUnverified, Preserve::default());
-        let unsettled = receipt(Attestation::WrittenFromUnsettled, Preserve::default());
+        let copied = || receipt(Attestation::Copied, &Options::default());
+        let unverified = receipt(Attestation::CopiedUnverified, &Options::default());
+        let unsettled = receipt(Attestation::WrittenFromUnsettled, &Options::default());
         let (a, b) = (|| entry(3, "a"), || Some(entry(3, "b")));
         let crc = |content| summed(Algorithm::Crc32c, content);
         let unknown = [Compare, SkipUnproven, SkipUnproven, Compare, CompareOnly];
@@ -144,6 +164,8 @@ mod tests {
                 [Copy, SkipUnproven, SkipUnproven, Copy, SkipUnproven],
             ),
             ("other algorithm", crc(b"100"), Some(summed(Algorithm::Crc32, b"100")), None, unknown),
+            ("an MD5 that is the tag", md5_of_ones(), Some(tagged(1)), None, [SkipByListing; 5]),
+            ("an MD5 that is not the tag", md5_of_ones(), Some(tagged(2)), None, unknown),
             ("both empty", entry(0, "a"), Some(entry(0, "b")), None, [SkipByListing; 5]),
             ("only the size", a(), b(), None, unknown),
         ];
@@ -157,7 +179,7 @@ mod tests {
         for (case, source, sink, receipt, expected) in table {
             let decide = |(mode, overwrite)| {
                 let options = Options { mode, overwrite, ..Options::default() };
-                decide(&source, sink.as_ref(), receipt.as_ref(), &options)
+                decide(&source, sink.as_ref(), receipt.as_ref(), Assurance::Computed, &options)
             };
             assert_eq!(columns.map(decide), expected, "{case}");
             assert_eq!(decide((Mode::Copy, Overwrite::Always)), Copy, "{case}");
@@ -165,13 +187,36 @@ mod tests {
     }
 
     #[test]
-    fn a_receipt_speaks_only_for_the_attributes_that_its_run_preserved() {
-        let preserve = Preserve { mode: true, ..Preserve::default() };
-        let options = Options { preserve, ..Options::default() };
-        let decide = |receipt: Option<Receipt>| {
-            decide(&entry(3, "a"), Some(&entry(3, "b")), receipt.as_ref(), &options)
+    fn claimed_digests_disprove_but_never_prove() {
+        let md5 = |content| summed(Algorithm::Md5, content);
+        let decide = |source: Entry, sink: Entry| {
+            decide(&source, Some(&sink), None, Assurance::Claimed, &Options::default())
         };
-        assert_eq!(decide(receipt(Attestation::Copied, Preserve::default())), Compare);
-        assert_eq!(decide(receipt(Attestation::Copied, preserve)), SkipByReceipt);
+        assert_eq!(decide(md5(b"100"), md5(b"900")), Copy);
+        assert_eq!(decide(md5(b"100"), md5(b"100")), Compare);
+        assert_eq!(decide(md5_of_ones(), tagged(1)), Compare);
+        assert_eq!(decide(entry(0, "a"), entry(0, "b")), SkipByListing);
+    }
+
+    #[test]
+    fn a_receipt_speaks_only_for_the_attributes_that_its_run_asked_for() {
+        let keeping = |it| Options { preserve: [it].into_iter().collect(), ..Options::default() };
+        let mut wishes = Vec::from(Attribute::ALL.map(keeping));
+        wishes.push(Options::default());
+        for text in ["a", "b"].map(|text| Some(text.to_owned())) {
+            wishes.push(Options { storage_class: text.clone(), ..Options::default() });
+            wishes.push(Options { kms_key: text, ..Options::default() });
+        }
+        let (source, sink) = (entry(3, "a"), entry(3, "b"));
+        for (then, earlier) in wishes.iter().enumerate() {
+            let receipt = receipt(Attestation::Copied, earlier);
+            for (now, options) in wishes.iter().enumerate() {
+                let decision =
+                    decide(&source, Some(&sink), receipt.as_ref(), Assurance::Computed, options);
+                assert_eq!(decision, if then == now { SkipByReceipt } else { Compare });
+            }
+        }
+        let stored = Attribute::OF_FILES.iter().map(|it| keeping(*it).attribute_fingerprint());
+        assert!(stored.eq([1, 2, 4, 8]), "existing receipts hold these");
     }
 }

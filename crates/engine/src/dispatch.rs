@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sealift_core::{Entry, Error, ErrorKind, Key, Kind, Result};
+use sealift_core::{Attribute, Entry, Error, ErrorKind, Key, Kind, Result};
 use tokio::time::Instant;
 
 use crate::decide::{Decision, decide};
@@ -115,7 +115,9 @@ impl Dispatcher {
         }
         let ignored = match source.kind {
             Kind::Special => Some(Outcome::IgnoredSpecialFile),
-            Kind::Symlink if !self.run.options.preserve.symlink => Some(Outcome::IgnoredSymlink),
+            Kind::Symlink if !self.run.options.preserve.has(Attribute::Symlink) => {
+                Some(Outcome::IgnoredSymlink)
+            }
             _ => None,
         };
         if let Some(outcome) = ignored {
@@ -145,7 +147,7 @@ impl Dispatcher {
         if let Some(extras) = run.extras.as_ref().filter(|_| !is_root_marker(source)) {
             extras.count_source_object(sink.is_some());
         }
-        match decide(source, sink, receipt.as_ref(), &run.options) {
+        match decide(source, sink, receipt.as_ref(), run.assurance(), &run.options) {
             Decision::Copy if shadowed && sink.is_none() => {
                 let clash = "the source also has an object named like one of its folders";
                 run.ledger.add(Counter::FoundFromSource, source.size);

@@ -83,7 +83,7 @@ async fn metadata(run: &Run, key: &Key) -> Result<Metadata> {
         .stat(key)
         .await?
         .ok_or_else(|| ErrorKind::NotFound.because("the folder is gone"))?;
-    Ok(attributes::for_sink(run, &head.entry, head.metadata))
+    attributes::for_sink(run, &head.entry, head.metadata).await
 }
 
 async fn write(run: &Run, key: &Key, metadata: Metadata, admission: impl Send) -> Result<()> {

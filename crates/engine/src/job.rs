@@ -15,7 +15,7 @@ use crate::delete::{self, Arrival};
 use crate::flow::{Side, Slot};
 use crate::receipts::Attestation;
 use crate::run::Run;
-use crate::{Counter, Mode, Outcome, Overwrite, folders};
+use crate::{Counter, Mode, Outcome, Overwrite, archive, folders};
 
 /// A file's timestamps tell its content apart from a later write only once they are this old:
 /// the coarsest file systems count in two seconds.
@@ -93,11 +93,20 @@ impl Job {
         run.jobs.spawn(async move {
             match self.settle(&task_run, admission).await {
                 Ok(end) => self.record(&task_run, end).await,
+                Err(error) if error.kind == ErrorKind::Archived => {
+                    let error = Box::pin(self.wait_for_restore(&task_run)).await;
+                    self.fail(&task_run, &error);
+                }
                 Err(error) => self.fail(&task_run, &error),
             }
             drop(room);
         });
         Ok(())
+    }
+
+    async fn wait_for_restore(&self, run: &Run) -> Error {
+        let _slot = run.flow.objects.acquire().await;
+        archive::handle(run, &self.source).await
     }
 
     /// Counts the copy and checks that it can work. Returns whether to make it.
@@ -195,6 +204,9 @@ impl Job {
         let sent = Box::pin(copy.send()).await?;
         drop(admission);
         let written = sent.commit.await?;
+        if sent.lost_key {
+            run.ledger.add(Counter::LostCustomerKey, self.source.size);
+        }
         if !sent.verified && run.options.mode == Mode::Move {
             // Only a second read can prove what no checksum did.
             let (key, size) = (self.source.key.clone(), self.source.size);

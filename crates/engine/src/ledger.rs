@@ -35,6 +35,10 @@ pub enum Counter {
     IgnoredSpecialFiles,
     /// Listed, but gone before it could be read.
     Vanished,
+    /// Archived in the source. These count among the failed too.
+    WaitingForRestore,
+    /// Under a customer's key in the source, and under the sink's default encryption now.
+    LostCustomerKey,
     /// Bytes sent of large objects that are not finished yet.
     Underway,
 }

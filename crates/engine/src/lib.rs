@@ -5,12 +5,14 @@
 //! One global merge would be simpler, but it can only run ahead by buffering, and it writes keys
 //! in order, which is the slowest way to fill a store that scales by key range.
 
+mod archive;
 mod backlog;
 mod compare;
 mod copy;
 mod decide;
 mod delete;
 mod dispatch;
+mod fitness;
 mod flow;
 mod folders;
 mod inventory;

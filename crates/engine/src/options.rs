@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sealift_core::Store;
+use sealift_core::{Attribute, Store};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Ceilings, Filters};
 
@@ -14,6 +15,11 @@ pub struct Options {
     pub filters: Filters,
     pub manifest: Option<Manifest>,
     pub preserve: Preserve,
+    /// For every copy, in the sink's own words.
+    pub storage_class: Option<String>,
+    pub kms_key: Option<String>,
+    /// Asks for archived source objects to be made readable for this many days.
+    pub restore_days: Option<u32>,
     /// Reads and decides, but changes nothing, not even the state.
     pub dry_run: bool,
     /// Replaces the delete guard's judgement with a plain limit.
@@ -34,6 +40,9 @@ impl Default for Options {
             filters: Filters::default(),
             manifest: None,
             preserve: Preserve::default(),
+            storage_class: None,
+            kms_key: None,
+            restore_days: None,
             dry_run: false,
             max_delete: None,
             bytes_per_second: None,
@@ -67,20 +76,43 @@ pub enum Overwrite {
 #[derive(Clone)]
 pub struct Manifest(pub Arc<dyn Store>);
 
+/// The attributes that copies keep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Preserve {
-    pub mode: bool,
-    pub uid: bool,
-    pub gid: bool,
-    pub symlink: bool,
-}
+pub struct Preserve(u16);
 
 impl Preserve {
-    pub(crate) fn permissions(self) -> bool {
-        self.mode || self.uid || self.gid
+    pub fn has(self, attribute: Attribute) -> bool {
+        self.0 >> attribute as u16 & 1 == 1
     }
 
-    pub(crate) fn anything(self) -> bool {
-        self != Self::default()
+    pub(crate) fn iter(self) -> impl Iterator<Item = Attribute> {
+        Attribute::ALL.into_iter().filter(move |attribute| self.has(*attribute))
+    }
+
+    pub(crate) fn permissions(self) -> bool {
+        [Attribute::Mode, Attribute::Uid, Attribute::Gid].into_iter().any(|it| self.has(it))
+    }
+}
+
+impl FromIterator<Attribute> for Preserve {
+    fn from_iter<I: IntoIterator<Item = Attribute>>(attributes: I) -> Self {
+        Self(attributes.into_iter().fold(0, |bits, attribute| bits | 1 << attribute as u16))
+    }
+}
+
+impl Options {
+    /// Stands for all that a copy must have besides its bytes; zero if that is nothing.
+    pub(crate) fn attribute_fingerprint(&self) -> u64 {
+        let settings = (1..).zip([&self.storage_class, &self.kms_key]);
+        settings.fold(self.preserve.0.into(), |seed, (position, setting)| match setting {
+            Some(text) => xxh3_64_with_seed(text.as_bytes(), seed.rotate_left(16) ^ position),
+            None => seed,
+        })
+    }
+
+    pub(crate) fn only_bytes_matter(&self) -> bool {
+        self.preserve == Preserve::default()
+            && self.storage_class.is_none()
+            && self.kms_key.is_none()
     }
 }

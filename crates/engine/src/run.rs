@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use sealift_core::{Digest, Entry, Error, ErrorKind, Key, Version};
+use sealift_core::{Assurance, Digest, Entry, Error, ErrorKind, Key, Version};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -73,6 +73,15 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    /// What a match between the two sides' digests is worth.
+    pub fn assurance(&self) -> Assurance {
+        if self.source.digests_prove() && self.sink.digests_prove() {
+            Assurance::Computed
+        } else {
+            Assurance::Claimed
+        }
+    }
+
     /// Ends the run. The first reason counts.
     pub fn halt(&self, stop: Stop) {
         self.stop.set(stop).ok();
@@ -106,9 +115,7 @@ impl Run {
         digest: Option<Digest>,
     ) {
         if let Some(receipts) = self.receipts.as_ref().filter(|_| !self.options.dry_run) {
-            receipts
-                .record(Receipt::new(source, sink, attestation, digest, self.options.preserve))
-                .await;
+            receipts.record(Receipt::new(source, sink, attestation, digest, &self.options)).await;
         }
     }
 }

@@ -22,7 +22,8 @@ use crate::select::Selection;
 use crate::source::single_object;
 use crate::state::{Access, State};
 use crate::{
-    Ceiling, Counters, FailureGroup, Manifest, Mode, Observer, Options, Resources, Stop, manifest,
+    Ceiling, Counters, FailureGroup, Manifest, Mode, Observer, Options, Resources, Stop, fitness,
+    manifest,
 };
 
 const MOST_JOBS: usize = 16 << 10;
@@ -105,6 +106,7 @@ impl Transfer {
     async fn prepare(&self, cancel: CancellationToken) -> Result<(Arc<Run>, Scope), Stop> {
         let (options, began) = (self.options.clone(), Timestamp::now());
         check_options(&options)?;
+        fitness::check(&*self.source, &*self.sink, &options)?;
         let mut selection = Selection::new(&options.filters)?;
         let side =
             |store: &Arc<dyn Store>| Side::new(store.clone(), self.flow.clone(), cancel.clone());

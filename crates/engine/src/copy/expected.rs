@@ -2,7 +2,8 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sealift_core::{
-    Algorithm, Checksums, Chunk, Digest, Error, ErrorKind, Hasher, Head, PartsDigest, Result,
+    Algorithm, Assurance, Checksums, Chunk, Digest, Error, ErrorKind, Hasher, Head, PartsDigest,
+    Result,
 };
 
 use crate::flow::Side;
@@ -63,6 +64,14 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
+    /// For a verdict on what stores say, rather than on bytes that we have hashed.
+    pub fn resting_on(self, assurance: Assurance) -> Self {
+        match (self, assurance) {
+            (Self::Matches, Assurance::Claimed) => Self::Unchecked,
+            _ => self,
+        }
+    }
+
     pub fn unless_it_differs(self) -> Result<Self> {
         if self == Self::Differs { Err(mismatch()) } else { Ok(self) }
     }

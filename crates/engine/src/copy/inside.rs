@@ -1,33 +1,51 @@
 //! A copy that the store makes by itself, in one request.
 
 use futures::FutureExt;
-use sealift_core::{Deletion, Error, ErrorKind, Metadata, Result, Version};
+use sealift_core::{Attribute, Deletion, Entry, Error, ErrorKind, Head, Result, Version, Written};
 
 use super::expected::Verdict;
 use super::{Copy, SLOW_REQUEST, Sent, head_of};
 use crate::delete::delete_versions;
 
+/// The store copies the rest of the metadata itself.
+const SHOWN_BY_LOOKUP: [Attribute; 4] =
+    [Attribute::StorageClass, Attribute::KmsKey, Attribute::TemporaryHold, Attribute::TimeCreated];
+
 pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
     let Copy { run, entry, .. } = *copy;
-    let target = copy.target(Metadata::default());
+    let looks_first = SHOWN_BY_LOOKUP.into_iter().any(|it| run.options.preserve.has(it));
+    let Head { entry: mut source, metadata, .. } = match looks_first {
+        true => head_of(&run.source, entry).await?,
+        false => Head { entry: entry.clone(), ..Head::default() },
+    };
+    let target = copy.target(metadata).await?;
     let request = |_| run.sink.store.copy_from(&*run.source.store, entry, &target);
     let written = run.sink.call_watched(SLOW_REQUEST.min(entry.size), request).await?;
     run.flow.objects.record_bytes(entry.size);
-    let verdict = if entry.size == 0 || (entry.tag.is_some() && entry.tag == written.tag) {
-        Verdict::Matches
-    } else {
-        match head_of(&run.source, entry)
-            .await
-            .map(|head| head.entry.checksums.agree_with(&written.checksums))
-        {
-            Ok(Some(true)) => Verdict::Matches,
-            Ok(Some(false)) => return Err(withdraw(copy, written.version).await),
-            // The copy is made, whatever has become of its source since.
-            Ok(None) | Err(_) => Verdict::Unchecked,
-        }
-    };
+    let lookup_may_tell = !looks_first && source.checksums.preferred().is_none();
+    // The copy is made, whatever has become of its source since.
+    if judge(&source, &written) == Verdict::Unchecked
+        && lookup_may_tell
+        && let Ok(head) = head_of(&run.source, entry).await
+    {
+        source = head.entry;
+    }
+    let verdict = judge(&source, &written).resting_on(run.assurance());
+    if verdict == Verdict::Differs {
+        return Err(withdraw(copy, written.version).await);
+    }
     let digest = written.checksums.preferred();
-    Ok(copy.sent(std::future::ready(Ok(written)).boxed(), verdict, digest))
+    Ok(copy.sent(&source, &target, std::future::ready(Ok(written)).boxed(), verdict, digest))
+}
+
+fn judge(source: &Entry, written: &Written) -> Verdict {
+    let same_tag = source.tag.is_some() && source.tag == written.tag;
+    match source.checksums.agree_with(&written.checksums) {
+        Some(false) => Verdict::Differs,
+        Some(true) => Verdict::Matches,
+        None if same_tag || source.size == 0 => Verdict::Matches,
+        None => Verdict::Unchecked,
+    }
 }
 
 /// The store commits before we can check, so a wrong copy has to be taken back.

@@ -36,7 +36,7 @@ async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
     let head = super::head_of(&run.source, entry).await?;
     let expected = Expected::of(&run.source, &head).await?;
     let layout = Layout::new(entry.size, &expected, run.sink.store.capabilities().parts)?;
-    let (crc, target) = (copy.crc_for(&expected), copy.target(head.metadata));
+    let (crc, target) = (copy.crc_for(&expected), copy.target(head.metadata).await?);
     let upload: Arc<dyn Upload> = begin(&run.sink, &target, entry.size, crc).await?.into();
     let note = match (&run.state, upload.token()) {
         (Some(state), Some(token)) => {
@@ -63,7 +63,7 @@ async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
             run.sink.call_watched(SLOW_REQUEST, |_| upload.complete(whole.get(crc))).await?;
         Result::<Sent>::Ok(Sent {
             _underway: Some(underway.clone()),
-            ..copy.sent(commit, verdict, whole.get(crc))
+            ..copy.sent(&head.entry, &target, commit, verdict, whole.get(crc))
         })
     };
     let sent = fill_and_complete.await;
@@ -115,5 +115,6 @@ async fn copy_parts(
     let parts = run_parts(&copy.run.sink, parts).await?;
     let whole = combine(layout, &parts);
     let verdict = if layout.in_order { Verdict::Unchecked } else { expected.judge(&whole, &parts) };
+    let verdict = verdict.resting_on(copy.run.assurance());
     Ok((whole, verdict))
 }

@@ -41,6 +41,8 @@ pub(crate) struct Sent {
     pub commit: Commit,
     /// Whether the bytes are known to be the source's.
     pub verified: bool,
+    /// Whether the source is under a customer's key, and the copy under the sink's default.
+    pub lost_key: bool,
     pub digest: Option<Digest>,
     _underway: Option<Underway>,
 }
@@ -92,21 +94,32 @@ impl Copy<'_> {
         if self.run.sink.is_local() { Pace::Data } else { Pace::DataAndHoles }
     }
 
-    fn target(&self, metadata: Metadata) -> Target {
-        Target {
+    /// `metadata` is the source's.
+    async fn target(&self, metadata: Metadata) -> Result<Target> {
+        Ok(Target {
             key: self.entry.key.clone(),
             condition: self
                 .replaces
                 .map_or(Condition::Absent, |it| Condition::Version(it.version.clone())),
-            metadata: attributes::for_sink(self.run, self.entry, metadata),
-        }
+            metadata: attributes::for_sink(self.run, self.entry, metadata).await?,
+        })
     }
 
-    fn sent(&self, commit: Commit, verdict: Verdict, digest: Option<Digest>) -> Sent {
+    /// `source` is the most that has been learnt of the source's object.
+    fn sent(
+        &self,
+        source: &Entry,
+        target: &Target,
+        commit: Commit,
+        verdict: Verdict,
+        digest: Option<Digest>,
+    ) -> Sent {
         let verified = verdict == Verdict::Matches
             || self.run.source.store.capabilities().checks_reads
             || self.entry.size == 0;
-        Sent { commit, verified, digest, _underway: None }
+        let lost_key = (source.has_customer_key || self.entry.has_customer_key)
+            && attributes::leaves_key_to_sink(self.run, &target.metadata.object);
+        Sent { commit, verified, lost_key, digest, _underway: None }
     }
 }
 

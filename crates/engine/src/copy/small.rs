@@ -18,14 +18,14 @@ pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
         let (head, body) = read(&run.source, entry, copy.pace(), watch).await?;
         let expected = Expected::of(&run.source, &head).await?;
         let (checksums, verdict) = check(&body, &expected, copy.crc_for(&expected));
-        Ok((head.metadata, body, checksums, verdict.unless_it_differs()?))
+        Ok((head, body, checksums, verdict.unless_it_differs()?))
     };
-    let (metadata, body, checksums, verdict) = run.source.call_watched(0, read_and_check).await?;
-    let target = copy.target(metadata);
+    let (head, body, checksums, verdict) = run.source.call_watched(0, read_and_check).await?;
+    let target = copy.target(head.metadata).await?;
     let put = |_| run.sink.store.put(&target, &body, &checksums);
     let commit = run.sink.call_watched(entry.size, put).await?;
     run.flow.objects.record_bytes(entry.size);
-    Ok(copy.sent(commit, verdict, checksums.preferred()))
+    Ok(copy.sent(&head.entry, &target, commit, verdict, checksums.preferred()))
 }
 
 /// Reads an object only to hash it.

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use sealift_core::{
-    Checksums, Chunk, Condition, Entry, Error, ErrorKind, Head, Key, Layout, Locality, Metadata,
-    Result, Store, Target, Version,
+    Assurance, Checksums, Chunk, Condition, Entry, Error, ErrorKind, Head, Key, Layout, Locality,
+    Metadata, Result, Store, Target, Version,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -49,6 +49,11 @@ impl Side {
 
     pub fn is_tree(&self) -> bool {
         self.store.capabilities().layout == Layout::Tree
+    }
+
+    /// Whether a match with the store's digests proves what it holds.
+    pub fn digests_prove(&self) -> bool {
+        self.store.capabilities().digests == Assurance::Computed
     }
 
     pub async fn stat(&self, key: &Key) -> Result<Option<Head>> {

@@ -3,14 +3,14 @@
 use sealift_core::{Digest, Entry, Key, Version};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::Preserve;
+use crate::Options;
 
 /// Says how one version of a source object relates to one version in the sink.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Receipt {
     pub key: Key,
     pub size: u64,
-    /// Hashes of the versions. The source's is seeded with the attributes that were preserved.
+    /// Hashes of the versions. The source's is seeded with the attributes that were asked for.
     pub source: u64,
     pub sink: u64,
     pub attestation: Attestation,
@@ -47,13 +47,13 @@ impl Receipt {
         sink: &Version,
         attestation: Attestation,
         digest: Option<Digest>,
-        preserve: Preserve,
+        options: &Options,
     ) -> Self {
         Self {
             // A listed key may share its allocation with its whole page.
             key: Key::copy_from(&source.key),
             size: source.size,
-            source: hash_source(source, preserve),
+            source: hash(&source.version, options.attribute_fingerprint()),
             sink: hash(sink, 0),
             attestation,
             digest,
@@ -65,21 +65,16 @@ impl Receipt {
     }
 
     /// What the receipt says about exactly these two versions.
-    pub fn attests(&self, source: &Entry, sink: &Entry, preserve: Preserve) -> Option<Attestation> {
-        (self.covers_sink(sink) && self.source == hash_source(source, preserve))
-            .then_some(self.attestation)
+    pub fn attests(&self, source: &Entry, sink: &Entry, options: &Options) -> Option<Attestation> {
+        (self.covers_sink(sink)
+            && self.source == hash(&source.version, options.attribute_fingerprint()))
+        .then_some(self.attestation)
     }
 
     /// Whether this version in the sink came from, or once matched, the source.
     pub fn covers_sink(&self, sink: &Entry) -> bool {
         self.size == sink.size && self.sink == hash(&sink.version, 0)
     }
-}
-
-fn hash_source(source: &Entry, Preserve { mode, uid, gid, symlink }: Preserve) -> u64 {
-    let seed =
-        [symlink, gid, uid, mode].into_iter().fold(0, |seed, bit| seed << 1 | u64::from(bit));
-    hash(&source.version, seed)
 }
 
 fn hash(version: &Version, seed: u64) -> u64 {

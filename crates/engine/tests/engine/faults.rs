@@ -158,19 +158,6 @@ async fn a_request_that_hangs_is_made_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_archived_object_is_a_failure_and_never_done_or_absent() {
-    for options in [mirror(), moving()] {
-        let rig = Rig::default();
-        rig.source.insert("cold", "new content");
-        rig.sink.insert("cold", "old");
-        always(&rig.source, Op::Read, Fault::Fail(Archived));
-        assert_eq!(rig.run(options).await.failure_kinds(), [Archived]);
-        assert_eq!(rig.source.requests(Op::Read), 1);
-        assert!(rig.source.get("cold").is_some() && rig.sink.get("cold").unwrap() == "old");
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_locked_object_is_tried_once_and_holds_up_no_other() {
     let rig = Rig::default();
     fill(&rig.source, "k", 10);

@@ -13,7 +13,7 @@ use sealift_testkit::{MemoryOptions, MemoryStore};
 use crate::harness::*;
 use crate::simulation::files_in;
 
-fn open(path: &Path, role: Role) -> Arc<dyn Store> {
+pub fn open(path: &Path, role: Role) -> Arc<dyn Store> {
     PosixStore::open(path, role).unwrap()
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
-use sealift_core::{ErrorKind, Key, PartLimits, Store};
+use sealift_core::{ErrorKind, Key, Metadata, ObjectAttributes, PartLimits, Store};
 use sealift_engine::{
     CancellationToken, Counter, Manifest, Mode, Options, Resources, Stop, Summary, Transfer,
 };
@@ -124,6 +124,10 @@ pub fn noise(len: usize, seed: u64) -> Bytes {
 
 pub fn parts(sizes: &[u64]) -> Origin {
     Origin { part_sizes: sizes.to_vec(), ..Origin::default() }
+}
+
+pub fn having(object: ObjectAttributes) -> Origin {
+    Origin { metadata: Metadata { object, ..Metadata::default() }, ..Origin::default() }
 }
 
 pub fn fill(store: &MemoryStore, prefix: &str, count: usize) {

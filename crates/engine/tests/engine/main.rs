@@ -1,5 +1,8 @@
 //! The engine's promises, shown on stores in memory under a paused clock, and on real folders.
 
+mod archives;
+mod attributes;
+mod comparing;
 mod deciding;
 mod faults;
 mod folders;

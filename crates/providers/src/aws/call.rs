@@ -50,7 +50,7 @@ impl<'a> Call<'a> {
         target.extend(encode_path(self.name.unwrap_or_default()));
         for (index, (name, value)) in self.query.iter().enumerate() {
             let separator = if index == 0 { '?' } else { '&' };
-            let _ = write!(target, "{separator}{name}={}", utf8_percent_encode(value, RESERVED));
+            let _ = write!(target, "{separator}{name}={}", encode_component(value));
         }
         target
     }
@@ -58,6 +58,10 @@ impl<'a> Call<'a> {
 
 pub(super) fn encode_path(name: &str) -> PercentEncode<'_> {
     utf8_percent_encode(name, RESERVED_IN_PATH)
+}
+
+pub(super) fn encode_component(text: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(text, RESERVED)
 }
 
 /// For text that we have made from digits, base64 or percent escapes.

@@ -2,9 +2,12 @@
 
 use hyper::Method;
 use hyper::header::HeaderValue;
-use sealift_core::{ContentHeader, Entry, Error, ErrorKind, Result, Store, Target, Written};
+use sealift_core::{
+    ContentHeader, Entry, Error, ErrorKind, Head, Metadata, Result, Store, Target, Written,
+};
 
 use super::MAX_PART_SIZE;
+use super::attributes::DEFAULT_CLASS;
 use super::bucket::Bucket;
 use super::call::{Call, ascii_value, encode_path};
 use super::checksum::{self, Report};
@@ -15,6 +18,8 @@ use super::read::changed;
 use super::store::S3Store;
 use super::write::{Guard, conflict, written};
 use crate::xml;
+
+const REPLACE: &str = "REPLACE";
 
 impl Bucket {
     /// `source` as an S3 store, if this bucket's own requests can read it.
@@ -51,25 +56,34 @@ impl Bucket {
         }
         let mut call = Call::on_object(Method::PUT, name);
         self.draw_from(&mut call, source, entry)?;
-        self.add_write_headers(&mut call);
+        self.add_write_headers(&mut call, target)?;
         let guard = self.guard(&mut call, &target.condition).await?;
-        if !self.endpoint.is_aws() {
+        let (object, is_aws) = (&target.metadata.object, self.endpoint.is_aws());
+        if !is_aws || object.created.is_some() {
             // Many stores that honour conditions on an upload pass over those on a copy.
             let check_target = async {
                 match guard {
+                    _ if is_aws => Ok(()),
                     Guard::Lookup => Ok(()),
                     _ => self.look_first(name, &target.condition).await,
                 }
             };
             let (found, ()) = futures::try_join!(source.stat(&entry.key), check_target)?;
-            let head =
+            let Head { metadata, .. } =
                 found.filter(|head| head.entry.version == entry.version).ok_or_else(changed)?;
-            // MinIO copies all the metadata but this.
-            if head.metadata.header(ContentHeader::Expires).is_some() {
-                call.set("x-amz-metadata-directive", HeaderValue::from_static("REPLACE"));
-                let target = Target { metadata: head.metadata, ..target.clone() };
-                self.describe_new_object(&mut call, &target)?;
+            // Left to itself, MinIO drops the first and keeps the second.
+            let needs_spelling_out = metadata.header(ContentHeader::Expires).is_some()
+                || metadata.object.storage_class.as_deref() != Some(DEFAULT_CLASS);
+            if needs_spelling_out || object.created.is_some() {
+                call.set("x-amz-metadata-directive", HeaderValue::from_static(REPLACE));
+                let metadata = Metadata { object: object.clone(), ..metadata };
+                self.describe_new_object(&mut call, &Target { metadata, ..target.clone() })?;
             }
+        }
+        let tagging = Feature::TaggingDirective;
+        let only_drops_tags = object.tags.is_empty() && self.features.may_have(tagging);
+        if only_drops_tags || !object.tags.is_empty() {
+            call.set("x-amz-tagging-directive", HeaderValue::from_static(REPLACE));
         }
         let crc = self.choose_crc(&entry.checksums);
         if let Some(crc) = crc {
@@ -83,6 +97,13 @@ impl Bucket {
                     && self.features.rule_out(crc) =>
             {
                 crc.lacking()
+            }
+            _ if only_drops_tags
+                && fault.rejects_form()
+                && fault.blames(&["tagging"])
+                && self.features.rule_out(tagging) =>
+            {
+                tagging.lacking()
             }
             _ if fault.kind() == ErrorKind::NotFound && guard == Guard::IfMatch => {
                 fault.reclassified(ErrorKind::Changed)

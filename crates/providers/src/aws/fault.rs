@@ -137,7 +137,7 @@ fn kind_of_code(code: &str, blame: &str) -> Option<ErrorKind> {
         | "InvalidSecurity"
         | "AuthorizationHeaderMalformed" => ErrorKind::Unauthenticated,
         "ExpiredToken" | "TokenRefreshRequired" => ErrorKind::CredentialsExpired,
-        "InvalidObjectState" => ErrorKind::Archived,
+        "InvalidObjectState" | "ObjectNotInActiveTierError" => ErrorKind::Archived,
         "BadDigest" | "InvalidDigest" | "XAmzContentChecksumMismatch" => ErrorKind::Corrupt,
         "SlowDown"
         | "SlowDownRead"
@@ -167,7 +167,12 @@ fn kind_of_code(code: &str, blame: &str) -> Option<ErrorKind> {
         "QuotaExceeded" | "XMinioStorageFull" | "XMinioAdminBucketQuotaExceeded" => {
             ErrorKind::NoSpace
         }
-        "InvalidStorageClass" | "AccessControlListNotSupported" => ErrorKind::InvalidInput,
+        "InvalidStorageClass"
+        | "AccessControlListNotSupported"
+        | "InvalidTag"
+        | "KMS.NotFoundException"
+        | "KMS.DisabledException"
+        | "kms:KeyNotFound" => ErrorKind::InvalidInput,
         "NotImplemented" => ErrorKind::Unsupported,
         _ => return None,
     })

@@ -17,6 +17,8 @@ pub(super) enum Feature {
     DeleteConditions,
     BatchDelete,
     ListV2,
+    /// Lets a copy be told not to take its source's tags.
+    TaggingDirective,
     /// Takes `.` and `..` segments in the place where a listing starts.
     DotSegments,
 }
@@ -96,6 +98,7 @@ impl Feature {
             Self::WriteConditions => "conditional writes".into(),
             Self::DeleteConditions => "conditional deletes".into(),
             Self::BatchDelete => "batch deletes".into(),
+            Self::TaggingDirective => "tags on copies".into(),
             Self::ListV2 => "ListObjectsV2".into(),
             Self::DotSegments => "dot segments in names".into(),
         };

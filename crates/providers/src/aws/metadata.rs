@@ -5,12 +5,16 @@ use base64::prelude::BASE64_STANDARD;
 use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use jiff::Timestamp;
-use sealift_core::{ContentHeader, ErrorKind, FileAttributes, Key, Metadata, Result, Target};
+use sealift_core::{
+    Attribute, ContentHeader, ErrorKind, FileAttributes, Key, Meaning, Metadata, ObjectAttributes,
+    Result, Target,
+};
 
 const USER_PREFIX: &str = "x-amz-meta-";
 /// For the names and values together.
 const MAX_USER_BYTES: usize = 2048;
 const SYMLINK: &str = "sealift-symlink";
+const CREATED: &str = "btime";
 
 const PERMISSIONS: u32 = 0o7777;
 const FOLDER_TYPE: u32 = 0o040000;
@@ -27,7 +31,7 @@ pub(super) enum NonAscii {
 }
 
 pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -> Result<()> {
-    let Metadata { headers: content, user, file, .. } = &target.metadata;
+    let Metadata { headers: content, user, file, object } = &target.metadata;
     for (header, value) in content {
         headers.insert(header.http_name(), header_value(header.http_name(), value)?);
     }
@@ -55,7 +59,8 @@ pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -
     for (name, value) in user {
         add(name, value)?;
     }
-    for (name, value) in attributes(file, &target.key) {
+    let created = object.created.map(|time| (CREATED, time.to_string()));
+    for (name, value) in attributes(file, &target.key).chain(created) {
         if !user.iter().any(|(held, _)| held.eq_ignore_ascii_case(name)) {
             add(name, value.as_bytes())?;
         }
@@ -96,7 +101,21 @@ pub(super) fn read(headers: &HeaderMap) -> Metadata {
         gid: text("gid").and_then(|gid| gid.parse().ok()),
         is_symlink: text(SYMLINK) == Some("true"),
     };
-    Metadata { headers: content.collect(), user, file, ..Metadata::default() }
+    let created = text(CREATED).and_then(|time| time.parse().ok());
+    let object = ObjectAttributes { created, ..ObjectAttributes::default() };
+    Metadata { headers: content.collect(), user, file, object }
+}
+
+pub(super) fn meaning_of(name: &str) -> Option<Meaning> {
+    Some(Meaning::Attribute(match name.to_ascii_lowercase().as_str() {
+        "mtime" => return Some(Meaning::Modified),
+        "mode" => Attribute::Mode,
+        "uid" => Attribute::Uid,
+        "gid" => Attribute::Gid,
+        SYMLINK => Attribute::Symlink,
+        CREATED => Attribute::TimeCreated,
+        _ => return None,
+    }))
 }
 
 fn header_value(name: &str, value: &[u8]) -> Result<HeaderValue> {

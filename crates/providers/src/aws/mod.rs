@@ -3,6 +3,7 @@
 //! Compatible stores differ in ways that no setting describes, so the driver tries each optional
 //! feature, notes a refusal, and has the engine call again with `ErrorKind::Adjusted`.
 
+mod attributes;
 mod bounds;
 mod bucket;
 mod call;
@@ -61,8 +62,8 @@ pub(crate) async fn open(
     let capabilities = Capabilities {
         family: "S3",
         writable: true,
-        reports: sealift_core::Attribute::OF_FILES,
-        keeps: sealift_core::Attribute::OF_FILES,
+        reports: attributes::SUPPORTED,
+        keeps: attributes::SUPPORTED,
         digests: sealift_core::Assurance::Computed,
         checks_reads: false,
         layout: Layout::Flat,

@@ -8,8 +8,11 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, HeaderValue, IF_MATCH, LAST_MODIFIED, RANGE};
 use hyper::{HeaderMap, Method, StatusCode};
-use sealift_core::{Chunk, Entry, Error, ErrorKind, Head, Key, Reading, Result};
+use sealift_core::{
+    Chunk, Entry, Error, ErrorKind, Head, Key, Kind, ObjectAttributes, Reading, Result,
+};
 
+use super::attributes;
 use super::bucket::Bucket;
 use super::call::{Call, ascii_value};
 use super::checksum::Report;
@@ -138,9 +141,14 @@ impl Bucket {
         let modified = http_date(headers, LAST_MODIFIED).unwrap_or_default();
         let (version, tag) = report.etag().identify(modified);
         let (key, changed) = (key.clone(), modified);
+        let (kind, has_customer_key) = (Kind::Object, attributes::has_customer_key(headers));
         let entry =
-            Entry { key, size, modified, changed, version, tag, checksums, ..Entry::default() };
-        Head { entry, metadata: metadata::read(headers), parts_digest }
+            Entry { key, kind, size, modified, changed, version, tag, checksums, has_customer_key };
+        let mut metadata = metadata::read(headers);
+        // An object never changes, so its last write made it.
+        let created = metadata.object.created.or(Some(modified));
+        metadata.object = ObjectAttributes { created, ..attributes::read(headers) };
+        Head { entry, metadata, parts_digest }
     }
 }
 

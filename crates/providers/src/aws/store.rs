@@ -8,15 +8,15 @@ use futures::FutureExt;
 use jiff::SignedDuration;
 use sealift_core::{
     Algorithm, Capabilities, Checksums, Chunk, Commit, Deletion, Entry, ErrorKind, Head, Key,
-    KeyRange, Lister, Place, Reading, Result, Store, Target, Upload, Written,
+    KeyRange, Lister, Meaning, Place, Reading, Result, Store, Target, Upload, Written,
 };
 
-use super::MAX_NAME_LEN;
 use super::bucket::Bucket;
 use super::delete::Doomed;
 use super::etag::ETag;
 use super::list::RangeLister;
 use super::upload::Multipart;
+use super::{MAX_NAME_LEN, attributes, metadata};
 
 pub(super) struct S3Store {
     bucket: Arc<Bucket>,
@@ -100,6 +100,14 @@ impl Store for S3Store {
         self.valid(key).map(drop)
     }
 
+    fn meaning_of(&self, name: &str) -> Option<Meaning> {
+        metadata::meaning_of(name)
+    }
+
+    fn has_key_setting(&self) -> bool {
+        self.bucket.write_headers.contains_key(attributes::KMS_KEY)
+    }
+
     fn list(&self, range: KeyRange) -> Box<dyn Lister> {
         Box::new(RangeLister::new(self.bucket.clone(), &self.root, range))
     }
@@ -121,6 +129,18 @@ impl Store for S3Store {
 
     async fn part_size(&self, entry: &Entry, number: u32) -> Result<Option<u64>> {
         self.bucket.part_size(&self.object_name(&entry.key)?, entry, number).await
+    }
+
+    async fn acl(&self, entry: &Entry) -> Result<Option<String>> {
+        self.bucket.acl(&self.object_name(&entry.key)?).await.map(Some)
+    }
+
+    async fn tags(&self, entry: &Entry) -> Result<Vec<(String, String)>> {
+        self.bucket.tags(&self.object_name(&entry.key)?).await
+    }
+
+    async fn restore(&self, entry: &Entry, days: u32) -> Result<()> {
+        self.bucket.restore(&self.object_name(&entry.key)?, days).await
     }
 
     async fn put(&self, target: &Target, body: &[Chunk], checksums: &Checksums) -> Result<Commit> {

@@ -3,6 +3,7 @@
 use hyper::header::{DATE, HeaderValue, IF_MATCH, IF_NONE_MATCH, LAST_MODIFIED};
 use sealift_core::{Condition, Digest, Error, ErrorKind, Result, Target, Written};
 
+use super::attributes;
 use super::bucket::Bucket;
 use super::call::Call;
 use super::checksum::Report;
@@ -25,15 +26,16 @@ pub(super) enum Guard {
 
 impl Bucket {
     pub fn describe_new_object(&self, call: &mut Call, target: &Target) -> Result<()> {
-        self.add_write_headers(call);
+        self.add_write_headers(call, target)?;
         let style = if self.endpoint.is_aws() { NonAscii::EncodedWords } else { NonAscii::Raw };
         metadata::write(target, style, &mut call.headers)
     }
 
-    pub fn add_write_headers(&self, call: &mut Call) {
+    pub fn add_write_headers(&self, call: &mut Call, target: &Target) -> Result<()> {
         for (name, value) in &self.write_headers {
             call.set(name, value.clone());
         }
+        attributes::write(&target.metadata.object, &mut call.headers)
     }
 
     pub async fn guard(&self, call: &mut Call<'_>, condition: &Condition) -> Result<Guard> {

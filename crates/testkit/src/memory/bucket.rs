@@ -10,7 +10,7 @@ use sealift_core::{
     Metadata, PartsDigest, Result, Version, Written,
 };
 
-use super::{Digests, MemoryOptions, Origin};
+use super::{Digests, MemoryOptions, MemoryStore, Origin};
 
 #[derive(Default)]
 pub struct Bucket {
@@ -60,6 +60,14 @@ pub struct Object {
     /// Of the body, or of its parts' MD5s.
     md5: Digest,
     generation: u64,
+    pub restore: Restore,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Restore {
+    NotRequested,
+    Requested,
+    Done,
 }
 
 impl Object {
@@ -75,7 +83,16 @@ impl Object {
                 .digest
         };
         let written = written.unwrap_or_else(Timestamp::now);
-        Self { crc: crc.digest(&body), body, metadata, part_sizes, written, md5, generation: 0 }
+        let (crc, restore) = (crc.digest(&body), Restore::NotRequested);
+        Self { crc, body, metadata, part_sizes, written, md5, generation: 0, restore }
+    }
+
+    pub fn readable_body(&self) -> Result<&Bytes> {
+        let class = self.metadata.object.storage_class.as_deref();
+        if class == Some(MemoryStore::ARCHIVE) && self.restore != Restore::Done {
+            return Err(ErrorKind::Archived.because("the object is archived"));
+        }
+        Ok(&self.body)
     }
 
     pub fn version(&self) -> Version {
@@ -85,7 +102,7 @@ impl Object {
     pub fn listed(&self, key: Key, options: &MemoryOptions) -> Entry {
         let digests = if options.listed_checksums { options.digests } else { Digests::None };
         Entry {
-            has_customer_key: false,
+            has_customer_key: options.listed_checksums && self.metadata.object.kms_key.is_some(),
             key,
             kind: Kind::Object,
             size: self.body.len() as u64,
@@ -101,9 +118,13 @@ impl Object {
         let Written { tag, checksums, .. } = self.reply(options);
         let parts = self.part_sizes.len() as u32;
         let has_parts_digest = parts > 0 && options.digests != Digests::None;
+        let has_customer_key = self.metadata.object.kms_key.is_some();
+        let mut metadata = self.metadata.clone();
+        // These cost a request of their own.
+        (metadata.object.acl, metadata.object.tags) = Default::default();
         Head {
-            entry: Entry { tag, checksums, ..self.listed(key, options) },
-            metadata: self.metadata.clone(),
+            entry: Entry { tag, checksums, has_customer_key, ..self.listed(key, options) },
+            metadata,
             parts_digest: has_parts_digest.then_some(PartsDigest { digest: self.md5, parts }),
         }
     }

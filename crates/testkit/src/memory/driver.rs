@@ -9,10 +9,11 @@ use bytes::Bytes;
 use futures::{StreamExt, future, stream};
 use sealift_core::{
     Algorithm, Capabilities, Checksums, Chunk, Chunks, Commit, Deletion, Entry, ErrorKind, Head,
-    Key, KeyRange, Lister, PAGE_SIZE, Place, Reading, Result, Store, Target, Upload, Written,
+    Key, KeyRange, Lister, Meaning, Metadata, PAGE_SIZE, Place, Reading, Result, Store, Target,
+    Upload, Written,
 };
 
-use super::bucket::{Object, verify};
+use super::bucket::{Object, Restore, verify};
 use super::lister::MemoryLister;
 use super::upload::MemoryUpload;
 use super::{Fault, MemoryStore, Op, Origin, faults};
@@ -52,6 +53,10 @@ impl Store for MemoryStore {
         Err(ErrorKind::InvalidName.because(format!("a key is 1 to {MAX_KEY_LEN} bytes of UTF-8")))
     }
 
+    fn meaning_of(&self, name: &str) -> Option<Meaning> {
+        self.options().own_names.iter().find(|(own, _)| *own == name).map(|(_, meaning)| *meaning)
+    }
+
     fn list(&self, range: KeyRange) -> Box<dyn Lister> {
         Box::new(MemoryLister { store: self.clone(), range })
     }
@@ -66,12 +71,12 @@ impl Store for MemoryStore {
             let object = self.pinned(entry)?;
             let mut head = object.head(entry.key.clone(), self.options());
             let Some(range) = range else {
-                return Ok(Reading { head, chunks: send(object.body.clone(), fault) });
+                return Ok(Reading { head, chunks: send(object.readable_body()?.clone(), fault) });
             };
             // Callers must not lean on more than the contract promises.
             let Entry { size, version, .. } = head.entry;
             head = Head { entry: Entry { size, version, ..Entry::default() }, ..Head::default() };
-            Ok(Reading { head, chunks: send(slice(&object.body, range)?, fault) })
+            Ok(Reading { head, chunks: send(slice(object.readable_body()?, range)?, fault) })
         })
         .await
     }
@@ -79,6 +84,28 @@ impl Store for MemoryStore {
     async fn part_size(&self, entry: &Entry, number: u32) -> Result<Option<u64>> {
         self.request(Op::PartSize, &entry.key, |_| {
             Ok(self.pinned(entry)?.part_sizes.get((number as usize).wrapping_sub(1)).copied())
+        })
+        .await
+    }
+
+    async fn acl(&self, entry: &Entry) -> Result<Option<String>> {
+        let acl = |_| Ok(self.pinned(entry)?.metadata.object.acl.clone());
+        self.request(Op::Acl, &entry.key, acl).await
+    }
+
+    async fn tags(&self, entry: &Entry) -> Result<Vec<(String, String)>> {
+        let tags = |_| Ok(self.pinned(entry)?.metadata.object.tags.clone());
+        self.request(Op::Tags, &entry.key, tags).await
+    }
+
+    async fn restore(&self, entry: &Entry, _days: u32) -> Result<()> {
+        self.request(Op::Restore, &entry.key, |_| {
+            let mut object = self.pinned(entry)?;
+            if object.restore == Restore::NotRequested {
+                Arc::make_mut(&mut object).restore = Restore::Requested;
+                self.shared.bucket.lock().objects.insert(self.full_key(&entry.key), object);
+            }
+            Ok(())
         })
         .await
     }
@@ -135,8 +162,10 @@ impl Store for MemoryStore {
         self.check_write(target, entry.size)?;
         self.request(Op::Copy, &target.key, |fault| {
             let original = source.pinned(entry)?;
-            let body = faults::received(fault, original.body.clone())?;
-            let origin = Origin { metadata: original.metadata.clone(), ..Origin::default() };
+            let body = faults::received(fault, original.readable_body()?.clone())?;
+            let object = target.metadata.object.clone();
+            let metadata = Metadata { object, ..original.metadata.clone() };
+            let origin = Origin { metadata, ..Origin::default() };
             self.write(target, Object::new(body, original.crc.algorithm(), origin))
         })
         .await

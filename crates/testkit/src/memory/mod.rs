@@ -18,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use sealift_core::{Capabilities, Key, Layout, Locality, Metadata, Place};
 
-use bucket::{Bucket, Object};
+use bucket::{Bucket, Object, Restore};
 pub use faults::{Fault, Op, Request, random_faults};
 pub use options::{Digests, MemoryOptions};
 use traffic::Traffic;
@@ -49,14 +49,17 @@ pub struct Origin {
 }
 
 impl MemoryStore {
+    /// The storage class whose objects cannot be read until they are restored.
+    pub const ARCHIVE: &str = "ARCHIVE";
+
     /// An empty bucket in a system of its own, both called `name`.
     pub fn new(name: &str, options: MemoryOptions) -> Arc<Self> {
         let capabilities = Capabilities {
-            family: "memory",
-            writable: true,
-            reports: sealift_core::Attribute::OF_FILES,
-            keeps: sealift_core::Attribute::OF_FILES,
-            digests: sealift_core::Assurance::Computed,
+            family: options.family,
+            writable: options.writable,
+            reports: options.attributes,
+            keeps: options.attributes,
+            digests: options.assurance,
             checks_reads: false,
             layout: Layout::Flat,
             locality: Locality::Remote,
@@ -125,6 +128,21 @@ impl MemoryStore {
     pub fn backdate(&self, age: SignedDuration) {
         for object in self.shared.bucket.lock().objects.values_mut() {
             Arc::make_mut(object).written -= age;
+        }
+    }
+
+    /// Changes an object's bytes, and leaves its digests as they were.
+    pub fn falsify(&self, key: impl Into<Key>, body: impl Into<Bytes>) {
+        let mut bucket = self.shared.bucket.lock();
+        let object = bucket.objects.get_mut(&self.full_key(&key.into())).expect("it exists");
+        Arc::make_mut(object).body = body.into();
+    }
+
+    /// Makes readable every archived object whose restore was requested.
+    pub fn finish_restores(&self) {
+        let mut bucket = self.shared.bucket.lock();
+        for object in bucket.objects.values_mut().filter(|it| it.restore == Restore::Requested) {
+            Arc::make_mut(object).restore = Restore::Done;
         }
     }
 

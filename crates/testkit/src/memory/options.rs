@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
-use sealift_core::{Algorithm, PAGE_SIZE, PartCheck, PartLimits};
+use sealift_core::{Algorithm, Assurance, Attribute, Meaning, PAGE_SIZE, PartCheck, PartLimits};
 
 /// The default behaves like S3, without its latency.
 #[derive(Clone, Debug)]
 pub struct MemoryOptions {
+    pub family: &'static str,
+    pub writable: bool,
+    /// Those that it says it reports and keeps.
+    pub attributes: &'static [Attribute],
+    /// The names in user metadata that it calls its own.
+    pub own_names: &'static [(&'static str, Meaning)],
+    pub assurance: Assurance,
     pub page_size: usize,
     /// Of every request but a listing. Half passes before the effect, and half after it.
     pub latency: Duration,
@@ -40,6 +47,11 @@ pub enum Digests {
 impl Default for MemoryOptions {
     fn default() -> Self {
         Self {
+            family: "memory",
+            writable: true,
+            attributes: &Attribute::ALL,
+            own_names: &[],
+            assurance: Assurance::Computed,
             page_size: PAGE_SIZE,
             latency: Duration::ZERO,
             listing_latency: Duration::ZERO,

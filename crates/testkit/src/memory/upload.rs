@@ -112,7 +112,7 @@ impl Upload for MemoryUpload {
     ) -> Result<Checksums> {
         let source = self.store.copy_source(source)?;
         let copy = |_| {
-            let body = slice(&source.pinned(entry)?.body, range)?;
+            let body = slice(source.pinned(entry)?.readable_body()?, range)?;
             self.keep_part(number, body.clone())?;
             let vouched = match self.store.options().digests {
                 Digests::Crc => vec![self.crc, Algorithm::Md5],
