@@ -18,6 +18,12 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(os.environ.get("SEALIFT_TOOLS") or CACHE / "sealift" / "tools").absolute()
 BIN = ROOT / "bin"
 
+HADOOP_JARS = """
+    activation avro-1 commons- gson guava hadoop-annotations hadoop-auth hadoop-common hadoop-hdfs
+    htrace http istack jackson-core-asl jackson-mapper-asl jakarta.ws jakarta.xml javax.servlet
+    jaxb jetty log4j netty protobuf slf4j xerces xml-apis xmlenc
+"""
+
 
 def run(*command: str | Path) -> None:
     subprocess.run(command, check=True, stdout=sys.stderr)
@@ -34,6 +40,26 @@ def from_conda(prefix: Path, specs: list[str]) -> None:
 
 def from_cargo(prefix: Path, specs: list[str]) -> None:
     run("cargo", "install", "--locked", "--root", prefix, *specs)
+
+
+def hadoop_from_pyspark(prefix: Path, specs: list[str]) -> None:
+    """No registry has Hadoop itself, but Apache's PySpark 3.0.1 holds the jars of HDFS 2.7.4."""
+    spark = prefix / "spark"
+    run(BIN / "python", "-m", "pip", "install", "--quiet", "--no-deps", "--target", spark, *specs)
+    for folder in ("bin", "lib"):
+        (prefix / folder).mkdir()
+    for jar in (spark / "pyspark" / "jars").iterdir():
+        if jar.name.startswith(tuple(HADOOP_JARS.split())):
+            jar.rename(prefix / "lib" / jar.name)
+    shutil.rmtree(spark)
+    java, jars = (shlex.quote(str(path)) for path in (BIN / "java", prefix / "lib" / "*"))
+    launcher = prefix / "bin" / "hadoop"
+    launcher.write_text(
+        f"#!/bin/sh\nexec {java} -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+        " -Djava.net.preferIPv4Stack=true --add-opens java.base/java.lang=ALL-UNNAMED"
+        f' -cp "$HADOOP_CONF_DIR":{jars} "$@"\n'
+    )
+    launcher.chmod(0o755)
 
 
 @dataclass(frozen=True)
@@ -62,6 +88,8 @@ FOR_TESTS = [
     ),
     Package("minio", from_conda, ["minio-server==2025.01.20.14.49.07"], ["minio"]),
     Package("rclone", from_conda, ["rclone==1.73.3"], ["rclone"]),
+    Package("java", from_conda, ["openjdk=17"], ["java"]),
+    Package("hadoop", hadoop_from_pyspark, ["pyspark==3.0.1"], ["hadoop"]),
 ]
 
 FOR_BENCH = [

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from .hdfs import HdfsFolder, hadoop
 from .lab import Lab
-from .places import File, Place
+from .places import File, Folder, Place
 from .results import MIB, Metric
 from .targets import BOUNDED_MEMORY, NO_HEADS, QUICK_START, Ratio, Target, fast_listing, few_pages
+from .url_list import UrlList
 
 SMALL = 4096
 LISTED_SIZE = 64
@@ -97,6 +99,41 @@ def one_file(lab: Lab) -> Work:
 def one_file_upload(lab: Lab) -> Work:
     server = lab.fake_s3("--latency-ms=0", "--list-latency-ms=0")
     return Copy(File(*lab.files(1, SMALL).files()), partial(lab.fake_bucket, server))
+
+
+def new_hdfs(lab: Lab) -> Callable[[], HdfsFolder]:
+    server = lab.servers.enter_context(hadoop(lab.empty_folder().path))
+    return lambda: HdfsFolder(server, lab.new_name())
+
+
+def small_files(lab: Lab) -> Folder:
+    return lab.files(lab.scaled(2000), SMALL)
+
+
+def large_files(lab: Lab) -> Folder:
+    return lab.files(4, lab.scaled(160 * MIB))
+
+
+def hdfs_upload(files: Callable[[Lab], Folder], lab: Lab) -> Work:
+    return Copy(files(lab), new_hdfs(lab))
+
+
+def hdfs_download(files: Callable[[Lab], Folder], lab: Lab) -> Work:
+    return Copy(new_hdfs(lab)().filled_from(files(lab)), lab.empty_folder)
+
+
+def hdfs_rerun(lab: Lab) -> Work:
+    return Rerun(small_files(lab), new_hdfs(lab)().filled_from(small_files(lab)))
+
+
+def urls_download(lab: Lab) -> Work:
+    bucket = lab.fake_bucket().seeded("batches", lab.scaled(5000), SMALL)
+    return Copy(UrlList(bucket, lab.empty_folder().path), lab.empty_folder)
+
+
+def urls_large_download(lab: Lab) -> Work:
+    bucket = lab.fake_bucket().seeded("flat", 8, lab.scaled(64 * MIB))
+    return Copy(UrlList(bucket, lab.empty_folder().path), lab.empty_folder)
 
 
 def keys(lab: Lab, layout: str, count: int) -> Place:
@@ -215,6 +252,55 @@ CASES = [
         one_file_upload,
         [QUICK_START],
         {"s5cmd": "", "rclone": "", "s3sync": "", "aws": ""},
+    ),
+    Case(
+        "hdfs-upload",
+        "Small files to HDFS (only sealift syncs them)",
+        partial(hdfs_upload, small_files),
+        [Ratio(Metric.WALL, 2)],
+        {"rclone": "--transfers 64 --no-check-dest"},
+    ),
+    Case(
+        "hdfs-download",
+        "Small files from HDFS (only sealift flushes them)",
+        partial(hdfs_download, small_files),
+        [Ratio(Metric.WALL, 2)],
+        {"rclone": "--transfers 32 --no-check-dest --inplace"},
+    ),
+    Case(
+        "hdfs-rerun",
+        "No-change rerun from files to HDFS (rclone compares only sizes and times)",
+        hdfs_rerun,
+        [Ratio(Metric.WALL, 2)],
+        {"rclone": "--checkers 32"},
+    ),
+    Case(
+        "hdfs-large-upload",
+        "Large files to HDFS (only sealift syncs them)",
+        partial(hdfs_upload, large_files),
+        [Ratio(Metric.CPU, 2)],
+        {"rclone": ""},
+    ),
+    Case(
+        "hdfs-large-download",
+        "Large files from HDFS (only sealift flushes them)",
+        partial(hdfs_download, large_files),
+        [Ratio(Metric.CPU, 2)],
+        {"rclone": "--multi-thread-streams 0"},
+    ),
+    Case(
+        "urls-download",
+        "Small objects of a URL list to files, MD5s checked (only sealift flushes them)",
+        urls_download,
+        [Ratio(Metric.WALL, 2), NO_HEADS],
+        {"rclone": "--transfers 256"},
+    ),
+    Case(
+        "urls-large-download",
+        "Large objects of a URL list to files, MD5s checked (only sealift flushes them)",
+        urls_large_download,
+        [Ratio(Metric.CPU, 2)],
+        {"rclone": "--transfers 8"},
     ),
     *(rerun_case(layout) for layout in LAYOUTS if layout not in ("flat", "folders")),
     *(

@@ -17,7 +17,7 @@ def fault_in_effect(
     if not isinstance(work, Copy):
         if writes := [name for name in requests if not name.startswith(READS)]:
             return f"it sent {', '.join(writes)}, with nothing to write"
-        if requests.get("ListObjects", 0) < len(job.sides) * serial_pages(expected.objects):
+        if requests.get("ListObjects", 0) < len(job.buckets) * serial_pages(expected.objects):
             return "it listed too few pages to have seen every key"
     elif job.sink and (found := job.sink.contents()) != expected:
         return f"the sink holds {found}, not {expected}"

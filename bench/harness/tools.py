@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from .hdfs import USER, HdfsFolder
 from .places import Bucket, File, Folder, Place
 from .servers import ACCESS_KEY, REGION, SECRET_KEY
+from .url_list import UrlList
 
 SEALIFT = "sealift"
 
@@ -42,6 +44,11 @@ class Job:
             "AWS_REGION": REGION,
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+        for place in self.sides.values():
+            if isinstance(place, HdfsFolder):
+                variables["RCLONE_CONFIG_HDFS_TYPE"] = "hdfs"
+                variables["RCLONE_CONFIG_HDFS_NAMENODE"] = place.server.address
+                variables["RCLONE_CONFIG_HDFS_USERNAME"] = USER
         for bucket in self.buckets.values():
             variables["AWS_ENDPOINT_URL"] = bucket.endpoint
             if bucket.ca_file:
@@ -81,6 +88,10 @@ def url(place: Place) -> str:
             return f"{path}/"
         case File(path):
             return str(path)
+        case HdfsFolder():
+            return f"hdfs:{place.name}"
+        case UrlList():
+            return f"urls:{place.tsv}"
     raise TypeError(place)
 
 
@@ -91,7 +102,16 @@ def sealift(program: Path, job: Job) -> list[str]:
 
 
 def rclone(job: Job, settings: list[str]) -> list[str]:
+    if isinstance(job.source, UrlList):
+        return rclone_urls(job.source, job.urls()[1], settings)
     return ["rclone", "copy", *job.remotes(), *settings]
+
+
+def rclone_urls(source: UrlList, sink: str, settings: list[str]) -> list[str]:
+    """`copyurl` takes no digests, so checking the list's MD5s is a second command."""
+    copy = ["rclone", "copyurl", "--urls", str(source.csv), sink, *settings]
+    check = ["rclone", "checksum", "md5", str(source.md5), sink]
+    return ["sh", "-c", f"{shlex.join(copy)} && {shlex.join(check)}"]
 
 
 def s5cmd(job: Job, settings: list[str]) -> list[str]:

@@ -2,14 +2,17 @@
 
 mod aws;
 mod environment;
+mod hdfs;
 mod http;
 mod lease;
 mod location;
+mod names;
 pub mod posix;
 mod providers;
 mod rclone;
 mod settings_file;
 mod signing;
+mod web;
 mod xml;
 
 pub use environment::Environment;

@@ -11,6 +11,12 @@ pub(crate) enum Location<'a> {
     Path(&'a Path),
     /// `bucket/prefix`, exactly as written.
     S3(&'a OsStr),
+    /// `host:port/path`, or only `/path`.
+    Hdfs(&'a str),
+    /// The whole address of a URL list.
+    ListOnTheWeb(&'a str),
+    /// Another location, which is a URL list.
+    StoredList(&'a OsStr),
     Remote {
         name: &'a str,
         path: &'a OsStr,
@@ -39,6 +45,10 @@ impl<'a> Location<'a> {
             return Ok(Self::Path(Path::new(location)));
         };
         match rest.strip_prefix(b"//") {
+            _ if name == "urls" => Ok(Self::StoredList(OsStr::from_bytes(rest))),
+            Some(_) if matches!(&*name.to_ascii_lowercase(), "http" | "https") => {
+                Ok(Self::ListOnTheWeb(text(location)?))
+            }
             Some(rest) => Self::from_url(name, OsStr::from_bytes(rest)),
             None => Ok(Self::Remote { name, path: OsStr::from_bytes(rest) }),
         }
@@ -47,14 +57,20 @@ impl<'a> Location<'a> {
     fn from_url(scheme: &str, rest: &'a OsStr) -> Result<Self> {
         match scheme.to_ascii_lowercase().as_str() {
             "s3" => Ok(Self::S3(rest)),
+            "hdfs" => Ok(Self::Hdfs(text(rest)?)),
             "posix" if Path::new(rest).is_absolute() => Ok(Self::Path(Path::new(rest))),
             "posix" => Err(refuse("posix:// takes an absolute path, as in posix:///data")),
             _ => Err(refuse(format!(
                 "{scheme}:// locations are not supported; give a path, posix:///path, \
-                 s3://bucket/prefix, or remote:bucket/path from rclone.conf"
+                 s3://bucket/prefix, hdfs://host/path, the https:// address of a URL list, \
+                 or remote:bucket/path from rclone.conf"
             ))),
         }
     }
+}
+
+pub(crate) fn text(location: &OsStr) -> Result<&str> {
+    location.to_str().ok_or_else(|| refuse("the location must be valid UTF-8"))
 }
 
 fn is_remote_name(name: &str) -> bool {

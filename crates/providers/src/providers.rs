@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use sealift_core::{ErrorKind, Result, Store};
 
-use crate::location::Location;
+use crate::location::{self, Location};
 use crate::posix::PosixStore;
 use crate::rclone::{self, Remote};
-use crate::{Environment, Role, aws, http};
+use crate::{Environment, Role, aws, hdfs, http, web};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -41,7 +41,7 @@ impl Providers {
         Self { settings, clients, rclone: OnceLock::new() }
     }
 
-    /// Makes no request, so a wrong bucket or key shows only when the store is used.
+    /// Makes no request, except to read a URL list, so a wrong bucket or key shows only when the store is used.
     pub async fn open(&self, location: &OsStr, options: &OpenOptions) -> Result<Arc<dyn Store>> {
         let mut target = location.to_owned();
         let mut aliases = Vec::new();
@@ -50,6 +50,25 @@ impl Providers {
                 Location::Path(path) => return PosixStore::open(path, options.role),
                 Location::S3(path) => {
                     return self.open_s3("s3://", path, aws::Config::ambient(), options).await;
+                }
+                Location::Hdfs(rest) => {
+                    let (config, path) = hdfs::Config::of_url(rest);
+                    return hdfs::open(None, path, config, options.role, &self.settings.env);
+                }
+                Location::ListOnTheWeb(_) | Location::StoredList(_)
+                    if options.role != Role::Source =>
+                {
+                    return Err(web::only_a_source());
+                }
+                Location::ListOnTheWeb(address) => {
+                    let list = web::ListLocation::on_the_web(address)?;
+                    return web::open(list, self.clients.trusting(None)).await;
+                }
+                Location::StoredList(list) => {
+                    let options = OpenOptions { role: Role::Instructions, ..options.clone() };
+                    let list = Box::pin(self.open(list, &options)).await?;
+                    let list = web::ListLocation::Stored(list);
+                    return web::open(list, self.clients.trusting(None)).await;
                 }
                 Location::Remote { name, path } => (name, path),
             };
@@ -67,6 +86,16 @@ impl Providers {
                 Remote::S3(config) => {
                     let label = format!("{name}:");
                     return self.open_s3(&label, unrooted(path), *config, options).await;
+                }
+                Remote::Hdfs(config) => {
+                    let (label, path) = (format!("{name}:"), location::text(path)?);
+                    return hdfs::open(
+                        Some(&label),
+                        path,
+                        config,
+                        options.role,
+                        &self.settings.env,
+                    );
                 }
                 Remote::Alias(base) => {
                     aliases.push(name.to_owned());

@@ -5,3 +5,4 @@ mod memory;
 pub mod servers;
 
 pub use memory::{Digests, Fault, MemoryOptions, MemoryStore, Op, Origin, Request, random_faults};
+pub mod site;

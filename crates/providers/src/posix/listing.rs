@@ -156,7 +156,7 @@ impl Walk<'_> {
             }
         };
         let start = self.from.rest.start.strip_prefix(self.path.as_slice());
-        let cursor = names.sorted.cursor_from(start.map_or(b"", first_step))?;
+        let cursor = names.sorted.cursor_from(start.map_or(b"", names::first_step))?;
         if !self.path.is_empty() && self.from.rest.contains(&self.path) {
             let kind = if names.sorted.is_empty() { Kind::EmptyFolder } else { Kind::Folder };
             self.entries.push(Entry { kind, ..status.entry(Key::copy_from(&self.path)) });
@@ -206,9 +206,4 @@ impl Walk<'_> {
             around: self.levels.iter().map(|level| (level.path_len, level.names.clone())).collect(),
         }
     }
-}
-
-/// The name of the folder that a relative key lies in, or else the key.
-fn first_step(key: &[u8]) -> &[u8] {
-    key.split_inclusive(|&byte| byte == b'/').next().unwrap_or(key)
 }

@@ -14,7 +14,6 @@ mod journal;
 mod listing;
 mod location;
 mod lookup;
-mod names;
 mod platform;
 mod pool;
 mod reading;
@@ -39,7 +38,7 @@ use sealift_core::{
 };
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use crate::Role;
+use crate::{Role, names};
 use location::{Found, Location};
 use pool::{Pool, Weight};
 use root::Root;

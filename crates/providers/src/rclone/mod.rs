@@ -1,5 +1,6 @@
 //! Remotes from the user's rclone.conf and `RCLONE_CONFIG_*` variables.
 
+mod hdfs;
 mod s3;
 mod section;
 
@@ -14,6 +15,7 @@ use section::Section;
 
 pub(crate) enum Remote {
     Local,
+    Hdfs(crate::hdfs::Config),
     /// Another location, under which this remote's paths lie.
     Alias(String),
     S3(Box<aws::Config>),
@@ -49,6 +51,7 @@ impl Config {
             None if settings.is_none() => return Err(self.unknown(name)),
             None => Err(refuse("it has no type; add a line such as type = s3")),
             Some("s3") => s3::config(&section).map(|config| Remote::S3(Box::new(config))),
+            Some("hdfs") => hdfs::config(&section).map(Remote::Hdfs),
             Some("local") => {
                 section.refuse_others(&[], LOCAL_TUNING, LOCAL_UNSUPPORTED).map(|()| Remote::Local)
             }
@@ -57,7 +60,7 @@ impl Config {
                 None => Err(refuse("an alias needs a line remote = LOCATION")),
             },
             Some(other) => Err(refuse(format!(
-                "its type, {}, is not supported; the types are s3, local and alias",
+                "its type, {}, is not supported; the types are s3, hdfs, local and alias",
                 Key::from(other.split_whitespace().next().unwrap_or_default())
             ))),
         };

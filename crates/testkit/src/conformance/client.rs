@@ -69,6 +69,10 @@ impl Client {
         self.store.capabilities().crcs[0]
     }
 
+    pub(super) fn takes_one_part(&self) -> bool {
+        self.store.capabilities().parts.max_count == 1
+    }
+
     /// A length that any part may have.
     pub(super) fn part_len(&self) -> usize {
         let limits = self.store.capabilities().parts;
@@ -121,7 +125,8 @@ impl Client {
     /// Begins an upload and sends all its parts.
     pub async fn send_parts(&self, target: &Target, body: &Bytes) -> Box<dyn Upload> {
         let upload = self.begin(target, body.len()).await;
-        for (index, part) in body.chunks(self.part_len()).enumerate() {
+        let stride = if self.takes_one_part() { body.len() } else { self.part_len() };
+        for (index, part) in body.chunks(stride).enumerate() {
             self.send_part(&*upload, index, &[Chunk::Data(body.slice_ref(part))]).await;
         }
         upload

@@ -29,6 +29,8 @@ pub struct Quirks {
     pub ignores_copy_source_version: bool,
     /// A server-side copy ignores the condition on its target.
     pub ignores_copy_condition: bool,
+    /// A file's mtime is cut to milliseconds, as in HDFS.
+    pub keeps_only_milliseconds: bool,
 }
 
 impl Default for Quirks {
@@ -40,6 +42,7 @@ impl Default for Quirks {
             object_hides_prefix: false,
             ignores_copy_source_version: false,
             ignores_copy_condition: false,
+            keeps_only_milliseconds: false,
         }
     }
 }
@@ -77,6 +80,7 @@ pub async fn run(store: Arc<dyn Store>, quirks: Quirks) {
         objects::holes_read_as_zeros,
         objects::objects_are_copied_inside_the_store,
         uploads::parts_arrive_in_any_order_and_again,
+        uploads::zeros_replace_an_earlier_attempt_at_a_part,
         uploads::completion_is_conditional,
         uploads::an_aborted_upload_leaves_nothing,
         uploads::a_failing_part_is_not_accepted,

@@ -125,7 +125,10 @@ fn with_metadata(target: Target) -> Target {
 }
 
 async fn assert_has_metadata(client: &Client, name: &str) {
-    let sent = with_metadata(client.target(name)).metadata;
+    let mut sent = with_metadata(client.target(name)).metadata;
+    if client.quirks.keeps_only_milliseconds {
+        sent.file.modified = Some("2020-02-03T04:05:06.123Z".parse().unwrap());
+    }
     let looked_up = client.stat(name).await.unwrap();
     let (read, _) = client.read(&looked_up.entry, None).await.unwrap();
     for found in [looked_up.metadata, read.metadata] {
@@ -157,8 +160,12 @@ pub async fn holes_read_as_zeros(client: &Client) {
     let len = client.part_len();
     let upload = client.begin(&client.target("parts"), len + 1).await;
     let first = [Chunk::Data(Bytes::from("x")), Chunk::Hole(len as u64 - 1)];
-    client.send_part(&*upload, 0, &first).await;
-    client.send_part(&*upload, 1, &[Chunk::Hole(1)]).await;
+    if client.takes_one_part() {
+        client.send_part(&*upload, 0, &[&first[..], &[Chunk::Hole(1)]].concat()).await;
+    } else {
+        client.send_part(&*upload, 0, &first).await;
+        client.send_part(&*upload, 1, &[Chunk::Hole(1)]).await;
+    }
     let expected = [b"x".to_vec(), vec![0; len]].concat();
     client.complete(&*upload, &expected).await.unwrap();
     assert!(client.content("parts").await == expected);

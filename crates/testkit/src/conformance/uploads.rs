@@ -6,6 +6,9 @@ use sealift_core::{Chunk, ErrorKind, Part, PartCheck};
 use super::client::{Client, again, failure, random_bytes, replacing};
 
 pub async fn parts_arrive_in_any_order_and_again(client: &Client) {
+    if client.takes_one_part() {
+        return;
+    }
     let len = client.part_len();
     let body = random_bytes(4, 2 * len + 1);
     let upload = client.begin(&client.target("object"), body.len()).await;
@@ -26,8 +29,11 @@ pub async fn parts_arrive_in_any_order_and_again(client: &Client) {
         let size = again(|| client.store.part_size(&head.entry, 1)).await.unwrap();
         assert!(size.is_none_or(|size| size == len as u64), "{size:?}");
     }
+}
 
-    // Zeros replace an earlier attempt's bytes too.
+pub async fn zeros_replace_an_earlier_attempt_at_a_part(client: &Client) {
+    let len = client.part_len();
+    let first = [Chunk::Data(random_bytes(4, len))];
     let upload = client.begin(&client.target("zeros"), len).await;
     client.send_part(&*upload, 0, &first).await;
     client.send_part(&*upload, 0, &[Chunk::Hole(len as u64)]).await;

@@ -2,9 +2,13 @@
 //!
 //! A test that uses them is marked `#[ignore = "needs ..."]`. Everything here panics on failure.
 
+mod hdfs;
 mod process;
 mod s3;
 mod tools;
+mod web;
 
+pub use hdfs::Hadoop;
 pub use s3::{S3Server, boto3};
 pub use tools::{isolate, stdout_of, tool};
+pub use web::FileServer;

@@ -78,6 +78,11 @@ pub fn folder_part(path: &[u8]) -> &[u8] {
     &path[..path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)]
 }
 
+/// The name of the folder that a relative key lies in, or else the key.
+pub fn first_step(key: &[u8]) -> &[u8] {
+    key.split_inclusive(|&byte| byte == b'/').next().unwrap_or(key)
+}
+
 /// A folder, then each one above it, up to the root.
 pub fn upwards(folder: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| split(folder).0))
