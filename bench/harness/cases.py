@@ -7,10 +7,11 @@ leave on the checksums that protect data in transit.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from .hdfs import HdfsFolder, hadoop
 from .lab import Lab
-from .places import File, Folder, Place
+from .places import File, Folder, MinioBucket, Place
 from .results import MIB, Metric
 from .targets import BOUNDED_MEMORY, NO_HEADS, QUICK_START, Ratio, Target, fast_listing, few_pages
 from .url_list import UrlList
@@ -81,10 +82,10 @@ def large_upload(lab: Lab) -> Work:
     return Copy(lab.files(4, lab.scaled(512 * MIB)), partial(lab.minio_bucket, lab.minio()))
 
 
-def large_download(lab: Lab) -> Work:
+def large_download(upload: Callable[[MinioBucket, Path], None], lab: Lab) -> Work:
     bucket = lab.minio_bucket(lab.minio())
     for file in lab.files(4, lab.scaled(512 * MIB)).files():
-        bucket.upload_in_parts(file)
+        upload(bucket, file)
     return Copy(bucket, lab.empty_folder)
 
 
@@ -220,7 +221,7 @@ CASES = [
     Case(
         "large-download",
         "Large objects with a full CRC from MinIO over TLS (only sealift flushes them)",
-        large_download,
+        partial(large_download, MinioBucket.upload_in_parts),
         [Ratio(Metric.CPU, 1, against="rclone")],
         {
             "rclone": "",
@@ -229,6 +230,20 @@ CASES = [
             "s3sync": "--disable-etag-verify --enable-additional-checksum",
             "aws": "multipart_chunksize=64MB io_chunksize=1MB",
         },
+    ),
+    Case(
+        "md5-download",
+        "Large objects with only an MD5 from MinIO over TLS (only sealift flushes them)",
+        partial(large_download, MinioBucket.upload_whole),
+        [Ratio(Metric.CPU, 2, against="rclone")],
+        {"rclone": ""},
+    ),
+    Case(
+        "md5-parts-download",
+        "Large objects with only a multipart ETag from MinIO over TLS (rclone cannot check these)",
+        partial(large_download, partial(MinioBucket.upload_in_parts, crc=None)),
+        [Ratio(Metric.CPU, 2, against="s3sync")],
+        {"s3sync": "", "rclone": ""},
     ),
     Case(
         "disk",

@@ -105,19 +105,22 @@ class MinioBucket(Bucket):
         self.ca_file = server.ca_file
         server.client.create_bucket(Bucket=name)
 
-    def upload_in_parts(self, file: Path) -> None:
-        """Leave a multipart ETag and a full-object CRC, as the AWS CLI does."""
+    def upload_whole(self, file: Path) -> None:
+        """Leave an ETag that is the MD5, and no other checksum."""
+        with file.open("rb") as body:
+            self.server.client.put_object(Bucket=self.name, Key=file.name, Body=body)
+
+    def upload_in_parts(self, file: Path, crc: str | None = "CRC64NVME") -> None:
+        """Leave a multipart ETag and, as the AWS CLI does, a full-object CRC."""
         client = self.server.client
         at = {"Bucket": self.name, "Key": file.name}
-        crc = {"ChecksumAlgorithm": "CRC64NVME"}
-        at["UploadId"] = client.create_multipart_upload(**at, **crc)["UploadId"]
+        checksum = {"ChecksumAlgorithm": crc} if crc else {}
+        echoed = ["ETag", f"Checksum{crc}"] if crc else ["ETag"]
+        at["UploadId"] = client.create_multipart_upload(**at, **checksum)["UploadId"]
         parts = []
         for number, body in enumerate(chunks(file, 8 * MIB), 1):
-            reply = client.upload_part(**at, **crc, PartNumber=number, Body=body)
-            parts.append(
-                {"PartNumber": number}
-                | {name: reply[name] for name in ("ETag", "ChecksumCRC64NVME")}
-            )
+            reply = client.upload_part(**at, **checksum, PartNumber=number, Body=body)
+            parts.append({"PartNumber": number} | {name: reply[name] for name in echoed})
         client.complete_multipart_upload(**at, MultipartUpload={"Parts": parts})
 
     def contents(self) -> Contents:

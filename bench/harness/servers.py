@@ -78,7 +78,11 @@ def minio_over_tls(folder: Path) -> Iterator[Minio]:
         region_name=REGION,
         aws_access_key_id=ACCESS_KEY,
         aws_secret_access_key=SECRET_KEY,
-        config=Config(proxies={}, retries={"total_max_attempts": 1}),
+        config=Config(
+            proxies={},
+            retries={"total_max_attempts": 1},
+            request_checksum_calculation="when_required",
+        ),
     )
     environment = {
         "PATH": os.environ["PATH"],

@@ -77,7 +77,7 @@ pub fn advice(kind: ErrorKind) -> Advice {
         ErrorKind::Archived => (
             "ARCHIVED",
             "archived, and not restored",
-            "Run again once they are restored. --restore-archived requests that in the source; it can take hours.",
+            "Restore these, then run again. --restore-archived requests that in the source; it can take hours.",
         ),
         ErrorKind::Locked => (
             "LOCKED",

@@ -75,6 +75,8 @@ pub struct ObjectAttributes {
     pub temporary_hold: bool,
     /// A sink that cannot set it keeps it in its own way: GCS as the custom time.
     pub created: Option<Timestamp>,
+    /// Only ever reported, by a store that keeps `created` there.
+    pub custom_time: Option<Timestamp>,
     /// From [`crate::Store::acl`]. Only a store of the same family can read it.
     pub acl: Option<String>,
     /// From [`crate::Store::tags`].

@@ -26,7 +26,9 @@ pub(crate) async fn for_sink(run: &Run, entry: &Entry, mut metadata: Metadata) -
         let foreign = file.uid.map_or(SET_UID, |_| 0) | file.gid.map_or(SET_GID, |_| 0);
         file.mode =
             file.mode.map(|mode| if entry.key.names_folder() { mode } else { mode & !foreign });
-    } else if run.source.is_tree() && metadata.header(ContentHeader::ContentType).is_none() {
+    }
+    let has_type = metadata.header(ContentHeader::ContentType).is_some();
+    if run.source.is_tree() && !run.sink.is_local() && !has_type {
         let name = entry.key.as_str().filter(|_| !metadata.file.is_symlink).unwrap_or_default();
         let content_type =
             mime_guess::from_path(name).first_raw().unwrap_or("application/octet-stream");
@@ -130,7 +132,9 @@ fn object_has(wanted: &ObjectAttributes, actual: &ObjectAttributes) -> bool {
     };
     is_met(&wanted.storage_class, &actual.storage_class, |a, b| a.eq_ignore_ascii_case(b))
         && is_met(&wanted.kms_key, &actual.kms_key, same_key)
-        && is_met(&wanted.created, &actual.created, |a, b| a.as_second() == b.as_second())
+        && [actual.created, actual.custom_time]
+            .iter()
+            .any(|actual| is_met(&wanted.created, actual, |a, b| a.as_second() == b.as_second()))
         && is_met(&wanted.acl, &actual.acl, String::eq)
         && (actual.temporary_hold || !wanted.temporary_hold)
         && wanted.tags.iter().all(|tag| actual.tags.contains(tag))

@@ -2,11 +2,11 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sealift_core::{
-    Algorithm, Assurance, Checksums, Chunk, Digest, Error, ErrorKind, Hasher, Head, PartsDigest,
-    Result,
+    Algorithm, Assurance, Checksums, Chunk, Digest, Error, ErrorKind, Head, PartsDigest, Result,
 };
 
-use crate::flow::Side;
+use super::digester::Digester;
+use crate::flow::{Md5Lanes, Seat, Side};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expected {
@@ -106,13 +106,13 @@ pub(crate) struct Verifier {
     /// The lengths of the parts after the current one, the next last.
     later_parts: Vec<u64>,
     left_in_part: u64,
-    fresh: Hasher,
-    hasher: Hasher,
+    fresh: Digester,
+    hasher: Digester,
     parts: Vec<Checksums>,
 }
 
 impl Verifier {
-    pub fn new(expected: &Expected) -> Self {
+    pub fn new(lanes: &Md5Lanes, expected: &Expected, size: u64) -> Self {
         let (algorithm, mut later_parts) = match expected {
             Expected::Nothing => (None, Vec::new()),
             Expected::Whole(digest) => (Some(digest.algorithm()), Vec::new()),
@@ -121,35 +121,46 @@ impl Verifier {
             }
         };
         let left_in_part = later_parts.pop().unwrap_or(u64::MAX);
-        let fresh = Hasher::new(algorithm);
+        let fresh = Digester::new(lanes, algorithm, size);
         Self { later_parts, left_in_part, hasher: fresh.clone(), fresh, parts: Vec::new() }
     }
 
-    pub fn update(&mut self, chunk: &Chunk) {
-        for bytes in chunk.clone().into_bytes() {
-            let mut bytes = &bytes[..];
+    pub fn seat(&self) -> Option<Seat> {
+        self.hasher.seat()
+    }
+
+    pub async fn update(&mut self, chunk: &Chunk) {
+        for mut bytes in chunk.clone().into_bytes() {
             while bytes.len() as u64 > self.left_in_part {
-                let (end_of_part, rest) = bytes.split_at(self.left_in_part as usize);
-                self.hasher.update(end_of_part);
-                self.end_part();
-                bytes = rest;
+                let end_of_part = bytes.split_to(self.left_in_part as usize);
+                self.hasher.update(&Chunk::Data(end_of_part)).await;
+                self.end_part().await;
             }
-            self.hasher.update(bytes);
             self.left_in_part -= bytes.len() as u64;
+            self.hasher.update(&Chunk::Data(bytes)).await;
         }
     }
 
-    pub fn finish(mut self, expected: &Expected) -> Verdict {
+    /// Frees each chunk as soon as it is hashed.
+    pub async fn fed(mut self, body: Vec<Chunk>) -> Self {
+        for chunk in body {
+            self.update(&chunk).await;
+        }
+        self
+    }
+
+    pub async fn finish(mut self, expected: &Expected) -> Verdict {
         // The last part may be empty.
         while !self.later_parts.is_empty() {
-            self.end_part();
+            self.end_part().await;
         }
-        self.end_part();
+        self.end_part().await;
         expected.judge(&self.parts[0], &self.parts)
     }
 
-    fn end_part(&mut self) {
-        self.parts.push(std::mem::replace(&mut self.hasher, self.fresh.clone()).finish());
+    async fn end_part(&mut self) {
+        let hasher = std::mem::replace(&mut self.hasher, self.fresh.clone());
+        self.parts.push(hasher.finish().await);
         self.left_in_part = self.later_parts.pop().unwrap_or(u64::MAX);
     }
 }

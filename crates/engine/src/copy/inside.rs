@@ -4,7 +4,7 @@ use futures::FutureExt;
 use sealift_core::{Attribute, Deletion, Entry, Error, ErrorKind, Head, Result, Version, Written};
 
 use super::expected::Verdict;
-use super::{Copy, SLOW_REQUEST, Sent, head_of};
+use super::{Copy, Route, SLOW_REQUEST, Sent, head_of};
 use crate::delete::delete_versions;
 
 /// The store copies the rest of the metadata itself.
@@ -35,7 +35,8 @@ pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
         return Err(withdraw(copy, written.version).await);
     }
     let digest = written.checksums.preferred();
-    Ok(copy.sent(&source, &target, std::future::ready(Ok(written)).boxed(), verdict, digest))
+    let commit = std::future::ready(Ok(written)).boxed();
+    Ok(copy.sent(Route::InsideStore, &source, &target, commit, verdict, digest))
 }
 
 fn judge(source: &Entry, written: &Written) -> Verdict {

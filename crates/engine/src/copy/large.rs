@@ -63,7 +63,7 @@ async fn attempt(copy: &Copy<'_>, route: Route) -> Result<Sent> {
             run.sink.call_watched(SLOW_REQUEST, |_| upload.complete(whole.get(crc))).await?;
         Result::<Sent>::Ok(Sent {
             _underway: Some(underway.clone()),
-            ..copy.sent(&head.entry, &target, commit, verdict, whole.get(crc))
+            ..copy.sent(route, &head.entry, &target, commit, verdict, whole.get(crc))
         })
     };
     let sent = fill_and_complete.await;

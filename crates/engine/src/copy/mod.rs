@@ -1,6 +1,7 @@
 //! Copies one version of one object.
 
 pub(crate) mod attributes;
+mod digester;
 mod expected;
 mod inside;
 mod large;
@@ -108,15 +109,16 @@ impl Copy<'_> {
     /// `source` is the most that has been learnt of the source's object.
     fn sent(
         &self,
+        route: Route,
         source: &Entry,
         target: &Target,
         commit: Commit,
         verdict: Verdict,
         digest: Option<Digest>,
     ) -> Sent {
-        let verified = verdict == Verdict::Matches
-            || self.run.source.store.capabilities().checks_reads
-            || self.entry.size == 0;
+        let read_was_checked =
+            route == Route::ThroughUs && self.run.source.store.capabilities().checks_reads;
+        let verified = verdict == Verdict::Matches || read_was_checked || self.entry.size == 0;
         let lost_key = (source.has_customer_key || self.entry.has_customer_key)
             && attributes::leaves_key_to_sink(self.run, &target.metadata.object);
         Sent { commit, verified, lost_key, digest, _underway: None }

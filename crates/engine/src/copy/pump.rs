@@ -7,15 +7,16 @@ use futures::channel::oneshot;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use sealift_core::{
-    Algorithm, Checksums, Chunk, Chunks, Entry, ErrorKind, Hasher, Part, PartCheck, PartDigest,
-    Result, Upload,
+    Algorithm, Checksums, Chunk, Chunks, Entry, ErrorKind, Part, PartCheck, PartDigest, Result,
+    Upload,
 };
 
+use super::digester::{BATCH, Digester};
 use super::expected::{Expected, Verdict, Verifier};
 use super::layout::Layout;
 use super::parts::{combine, run_parts};
 use super::underway::Underway;
-use crate::flow::{Meter, Pace, Side, Watch};
+use crate::flow::{Meter, Pace, Seat, Side, Watch};
 
 /// A part up to this size may be held in memory, where its bytes are needed twice or in order.
 const LARGEST_BUFFER: u64 = 32 << 20;
@@ -42,17 +43,32 @@ struct Relay {
     next: oneshot::Sender<Verifier>,
 }
 
-/// What was learnt from one pass over a part's bytes.
+/// One pass over a part's bytes.
 #[derive(Clone)]
 struct Hashing {
-    hasher: Hasher,
+    hasher: Digester,
+    verifier: Option<Verifier>,
+}
+
+struct Hashed {
+    checksums: Checksums,
     verifier: Option<Verifier>,
 }
 
 impl Hashing {
-    fn update(&mut self, chunk: &Chunk) {
-        chunk.hash_into(&mut self.hasher);
-        self.verifier.iter_mut().for_each(|verifier| verifier.update(chunk));
+    fn seat(&self) -> Option<Seat> {
+        self.hasher.seat().or_else(|| self.verifier.as_ref()?.seat())
+    }
+
+    async fn update(&mut self, chunk: &Chunk) {
+        self.hasher.update(chunk).await;
+        if let Some(verifier) = &mut self.verifier {
+            verifier.update(chunk).await;
+        }
+    }
+
+    async fn finish(self) -> Hashed {
+        Hashed { checksums: self.hasher.finish().await, verifier: self.verifier }
     }
 }
 
@@ -72,9 +88,12 @@ impl Pump {
             PartCheck::Before(algorithm) | PartCheck::After(algorithm) => Some(algorithm),
             PartCheck::None => None,
         };
-        let hasher = Hasher::new([crc].into_iter().chain(checked_by_part).chain(checked_by_sink));
+        let (lanes, size) = (&self.source.flow.md5, self.entry.size);
+        let algorithms = [crc].into_iter().chain(checked_by_part).chain(checked_by_sink);
+        let hasher = Digester::new(lanes, algorithms, size);
+        let window = STREAM_WINDOW + if hasher.gathers() || layout.in_order { BATCH } else { 0 };
         let (first, mut baton) = oneshot::channel();
-        first.send(Verifier::new(expected)).ok();
+        first.send(Verifier::new(lanes, expected, size)).ok();
         let pump = Arc::new(self);
         let parts = (1..).zip(layout.parts.clone()).map(|(number, range)| {
             let relay = layout.in_order.then(|| {
@@ -90,12 +109,12 @@ impl Pump {
                     None => pump.streamed(number, range, hasher, relay).await,
                 }
             };
-            (buffer.unwrap_or(0) + STREAM_WINDOW, part)
+            (buffer.map_or(window, |len| len + STREAM_WINDOW), part)
         });
         let parts = run_parts(&pump.source, parts).await?;
         let whole = combine(layout, &parts);
         let verdict = match layout.in_order {
-            true => receive(baton).await.finish(expected),
+            true => receive(baton).await.finish(expected).await,
             false => expected.judge(&whole, &parts),
         };
         Ok((whole, verdict))
@@ -109,29 +128,64 @@ impl Pump {
         Ok(Meter::open(&self.source, &self.entry, Some(range.clone()), pace, watch).await?.1)
     }
 
+    /// The part goes on to the sink while it waits for the verifier: only the commit needs that.
     async fn buffered(
         &self,
         number: u32,
         range: Range<u64>,
-        mut hasher: Hasher,
+        hasher: Digester,
         relay: Option<Relay>,
     ) -> Result<Checksums> {
-        let read = |watch| async { self.open(&range, self.pace, watch).await?.collect().await };
-        let body = self.source.call_watched(0, read).await?;
-        if let Some(Relay { previous, next }) = relay {
-            let mut verifier = receive(previous).await;
-            body.iter().for_each(|chunk| verifier.update(chunk));
-            next.send(verifier).ok();
-        }
-        body.iter().for_each(|chunk| chunk.hash_into(&mut hasher));
-        let checksums = hasher.finish();
+        let (share, shared) = oneshot::channel();
+        let carry = async {
+            let (body, checksums) = self.fill_buffer(&range, &hasher).await?;
+            share.send(body.clone()).ok();
+            self.send_buffer(number, &range, body, &checksums).await?;
+            Result::<Checksums>::Ok(checksums)
+        };
+        let verify = async {
+            if let Some(Relay { previous, next }) = relay {
+                let verifier = receive(previous).await;
+                let _seat = verifier.seat();
+                next.send(verifier.fed(receive(shared).await).await).ok();
+            }
+            Result::<()>::Ok(())
+        };
+        Ok(tokio::try_join!(carry, verify)?.0)
+    }
+
+    /// Keeps the chunks as they arrive, uncopied, and hashes them while they are in cache.
+    async fn fill_buffer(
+        &self,
+        range: &Range<u64>,
+        hasher: &Digester,
+    ) -> Result<(Vec<Chunk>, Checksums)> {
+        let read = |watch| async {
+            let mut meter = self.open(range, self.pace, watch).await?;
+            let (_seat, mut hasher, mut body) = (hasher.seat(), hasher.clone(), Vec::new());
+            while let Some(chunk) = meter.next().await? {
+                hasher.update(&chunk).await;
+                body.push(chunk);
+            }
+            Ok((body, hasher.finish().await))
+        };
+        self.source.call_watched(0, read).await
+    }
+
+    async fn send_buffer(
+        &self,
+        number: u32,
+        range: &Range<u64>,
+        body: Vec<Chunk>,
+        checksums: &Checksums,
+    ) -> Result<()> {
         let len = range.end - range.start;
         if let Some(outlet) = &self.outlet {
             let send = |watch: Watch| {
                 let chunks =
                     stream::iter(body.clone()).inspect(move |chunk| watch.moved(chunk.size()));
-                let (digest, sender) = part_digest(self.part_check(), &checksums);
-                sender.into_iter().for_each(|sender| sender.send(&checksums));
+                let (digest, sender) = part_digest(self.part_check(), checksums);
+                sender.into_iter().for_each(|sender| sender.send(checksums));
                 let chunks = chunks.map(Ok).boxed();
                 outlet.upload.put_part(Part { number, offset: range.start, len, chunks, digest })
             };
@@ -139,14 +193,14 @@ impl Pump {
             outlet.underway.add(len);
         }
         self.source.flow.streams.record_bytes(len);
-        Ok(checksums)
+        Ok(())
     }
 
     async fn streamed(
         self: &Arc<Self>,
         number: u32,
         range: Range<u64>,
-        hasher: Hasher,
+        hasher: Digester,
         relay: Option<Relay>,
     ) -> Result<Checksums> {
         let (verifier, next) = match relay {
@@ -163,7 +217,7 @@ impl Pump {
                     PartCheck::Before(_) => {
                         let pace = if self.source.is_local() { Pace::Free } else { self.pace };
                         let hashing = Hashing { verifier: None, ..start.clone() };
-                        self.hash(&range, &hashing, pace).await?.hasher.finish()
+                        self.hash(&range, &hashing, pace).await?.checksums
                     }
                     _ => Checksums::default(),
                 };
@@ -184,17 +238,18 @@ impl Pump {
         if let Some((next, verifier)) = next.zip(hashed.verifier) {
             next.send(verifier).ok();
         }
-        Ok(hashed.hasher.finish())
+        Ok(hashed.checksums)
     }
 
-    async fn hash(&self, range: &Range<u64>, start: &Hashing, pace: Pace) -> Result<Hashing> {
+    async fn hash(&self, range: &Range<u64>, start: &Hashing, pace: Pace) -> Result<Hashed> {
         let pass = |watch| async {
             let (mut meter, mut hashing) = (self.open(range, pace, watch).await?, start.clone());
+            let _seat = hashing.seat();
             while let Some(chunk) = meter.next().await? {
-                hashing.update(&chunk);
+                hashing.update(&chunk).await;
                 self.source.flow.streams.record_bytes(chunk.size());
             }
-            Ok(hashing)
+            Ok(hashing.finish().await)
         };
         self.source.call_watched(0, pass).await
     }
@@ -208,12 +263,12 @@ impl Pump {
         hashing: Hashing,
         (digest, trailer): (PartDigest, Option<Trailer>),
         watch: Watch,
-    ) -> Result<Hashing> {
+    ) -> Result<Hashed> {
         let meter = self.open(range, self.pace, watch).await?;
         let outcome = Arc::default();
-        let chunks =
-            Tap { pump: self.clone(), meter, hashing, trailer, outcome: Arc::clone(&outcome) }
-                .into_chunks();
+        let (pump, seat) = (self.clone(), hashing.seat());
+        let chunks = Tap { pump, meter, hashing, seat, trailer, outcome: Arc::clone(&outcome) }
+            .into_chunks();
         let (offset, len) = (range.start, range.end - range.start);
         let sent = outlet.upload.put_part(Part { number, offset, len, chunks, digest }).await;
         let read = outcome.lock().take();
@@ -228,10 +283,10 @@ impl Pump {
     }
 }
 
-/// If the part before has failed, this one waits to be ended with the rest: its error is the cause.
-async fn receive(baton: oneshot::Receiver<Verifier>) -> Verifier {
+/// If the sender has failed, this waits to be ended with the rest: its error is the cause.
+async fn receive<T>(baton: oneshot::Receiver<T>) -> T {
     match baton.await {
-        Ok(verifier) => verifier,
+        Ok(passed) => passed,
         Err(_) => std::future::pending().await,
     }
 }
@@ -264,8 +319,9 @@ struct Tap {
     pump: Arc<Pump>,
     meter: Meter,
     hashing: Hashing,
+    seat: Option<Seat>,
     trailer: Option<Trailer>,
-    outcome: Arc<Mutex<Option<Result<Hashing>>>>,
+    outcome: Arc<Mutex<Option<Result<Hashed>>>>,
 }
 
 impl Tap {
@@ -278,14 +334,16 @@ impl Tap {
         let read = self.meter.next().await;
         let keep = |error: &sealift_core::Error| *self.outcome.lock() = Some(Err(error.clone()));
         let Some(chunk) = read.inspect_err(keep)? else { return Ok(None) };
-        self.hashing.update(&chunk);
+        self.hashing.update(&chunk).await;
         self.pump.source.flow.streams.record_bytes(chunk.size());
         self.pump.outlet.iter().for_each(|outlet| outlet.underway.add(chunk.size()));
         if self.meter.has_ended() {
+            let hashed = self.hashing.clone().finish().await;
+            self.seat.take();
             if let Some(trailer) = self.trailer.take() {
-                trailer.send(&self.hashing.hasher.clone().finish());
+                trailer.send(&hashed.checksums);
             }
-            *self.outcome.lock() = Some(Ok(self.hashing.clone()));
+            *self.outcome.lock() = Some(Ok(hashed));
         }
         Ok(Some(chunk))
     }

@@ -1,9 +1,10 @@
 //! An object that fits in memory: one read, checked, then one write.
 
-use sealift_core::{Algorithm, Checksums, Chunk, Entry, Hasher, Head, Result};
+use sealift_core::{Algorithm, Checksums, Chunk, Entry, Head, Result};
 
+use super::digester::Digester;
 use super::expected::{Expected, Verdict, Verifier};
-use super::{Copy, Sent};
+use super::{Copy, Route, Sent};
 use crate::flow::{Meter, Pace, Reservation, Side, Watch};
 
 /// The largest object that is held in memory whole.
@@ -17,7 +18,8 @@ pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
     let read_and_check = |watch| async {
         let (head, body) = read(&run.source, entry, copy.pace(), watch).await?;
         let expected = Expected::of(&run.source, &head).await?;
-        let (checksums, verdict) = check(&body, &expected, copy.crc_for(&expected));
+        let (checksums, verdict) =
+            check(&run.source, &body, &expected, copy.crc_for(&expected)).await;
         Ok((head, body, checksums, verdict.unless_it_differs()?))
     };
     let (head, body, checksums, verdict) = run.source.call_watched(0, read_and_check).await?;
@@ -25,7 +27,7 @@ pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
     let put = |_| run.sink.store.put(&target, &body, &checksums);
     let commit = run.sink.call_watched(entry.size, put).await?;
     run.flow.objects.record_bytes(entry.size);
-    Ok(copy.sent(&head.entry, &target, commit, verdict, checksums.preferred()))
+    Ok(copy.sent(Route::ThroughUs, &head.entry, &target, commit, verdict, checksums.preferred()))
 }
 
 /// Reads an object only to hash it.
@@ -39,7 +41,7 @@ pub(super) async fn measure(
     let _memory = reserve(side, entry).await?;
     let (_, body) = side.call_watched(0, |watch| read(side, entry, pace, watch)).await?;
     side.flow.objects.record_bytes(entry.size);
-    Ok(check(&body, expected, crc))
+    Ok(check(side, &body, expected, crc).await)
 }
 
 async fn reserve(side: &Side, entry: &Entry) -> Result<Reservation> {
@@ -51,16 +53,25 @@ async fn read(side: &Side, entry: &Entry, pace: Pace, watch: Watch) -> Result<(H
     Ok((head, meter.collect().await?))
 }
 
-fn check(body: &[Chunk], expected: &Expected, crc: Algorithm) -> (Checksums, Verdict) {
+async fn check(
+    side: &Side,
+    body: &[Chunk],
+    expected: &Expected,
+    crc: Algorithm,
+) -> (Checksums, Verdict) {
+    let (lanes, size) = (&side.flow.md5, body.iter().map(Chunk::size).sum());
     let whole =
         if let Expected::Whole(digest) = expected { Some(digest.algorithm()) } else { None };
-    let mut hasher = Hasher::new(whole.into_iter().chain([crc]));
-    body.iter().for_each(|chunk| chunk.hash_into(&mut hasher));
-    let checksums = hasher.finish();
+    let mut hasher = Digester::new(lanes, whole.into_iter().chain([crc]), size);
+    let seat = hasher.seat();
+    for chunk in body {
+        hasher.update(chunk).await;
+    }
+    let checksums = hasher.finish().await;
+    drop(seat);
     let verdict = if let Expected::Parts(..) = expected {
-        let mut verifier = Verifier::new(expected);
-        body.iter().for_each(|chunk| verifier.update(chunk));
-        verifier.finish(expected)
+        let verifier = Verifier::new(lanes, expected, size);
+        Box::pin(async { verifier.fed(body.to_vec()).await.finish(expected).await }).await
     } else {
         expected.judge(&checksums, &[])
     };

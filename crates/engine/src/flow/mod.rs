@@ -3,6 +3,7 @@
 mod bandwidth;
 mod ceiling;
 mod climber;
+mod lanes;
 mod memory;
 mod meter;
 mod side;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use bandwidth::Bandwidth;
 pub(crate) use ceiling::Gate;
 pub use ceiling::{Ceiling, Ceilings};
+pub(crate) use lanes::{Md5Lanes, Seat};
 pub(crate) use memory::{Memory, Reservation};
 pub(crate) use meter::{Meter, Pace};
 pub(crate) use side::Side;
@@ -30,6 +32,7 @@ use crate::Options;
 #[derive(Clone)]
 pub struct Resources {
     memory: Memory,
+    md5: Md5Lanes,
     open_files: usize,
 }
 
@@ -37,7 +40,7 @@ impl Resources {
     pub const DEFAULT_MEMORY: u64 = 256 << 20;
 
     pub fn new(memory: u64, open_files: usize) -> Self {
-        Self { memory: Memory::new(memory), open_files }
+        Self { memory: Memory::new(memory), md5: Md5Lanes::default(), open_files }
     }
 }
 
@@ -54,6 +57,7 @@ impl Default for Resources {
 /// object slot, a large-object permit, a stream slot, memory.
 pub(crate) struct Flow {
     pub memory: Memory,
+    pub md5: Md5Lanes,
     pub bandwidth: Option<Bandwidth>,
     /// Small objects, which cost latency.
     pub objects: Arc<Slots>,
@@ -76,6 +80,7 @@ impl Flow {
         let Ceilings { transfers, checkers, parts_per_object } = options.ceilings;
         Arc::new(Self {
             memory: resources.memory.clone(),
+            md5: resources.md5.clone(),
             bandwidth: options.bytes_per_second.map(Bandwidth::new),
             objects: Slots::new(64, share(6, 2048), Duration::from_millis(30)),
             streams: Slots::new(8, share(32, 128), Duration::from_millis(300)),

@@ -13,6 +13,7 @@ fn everything() -> ObjectAttributes {
         kms_key: Some("keys/ours".into()),
         temporary_hold: true,
         created: Some(Timestamp::UNIX_EPOCH),
+        custom_time: None,
         acl: Some("readers".into()),
         tags: vec![("team".into(), "data".into())],
     }
