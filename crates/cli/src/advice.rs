@@ -49,7 +49,8 @@ pub fn advice(kind: ErrorKind) -> Advice {
         ErrorKind::NotFound => (
             "NOT_FOUND",
             "not found",
-            "Check the names: they are relative to the source, and case matters.",
+            "Check the names: they are relative to the source, and case, spaces and accents matter. \
+             A manifest has no header row, and commas between its columns.",
         ),
         ErrorKind::Changed => (
             "SOURCE_CHANGED",

@@ -40,7 +40,7 @@ fn parse(file: impl Read, source: Layout) -> Result<Backlog> {
         .flexible(true)
         .from_reader(RowLimit { text, row_len: &row_len });
     let (names, mut row) = (Backlog::new(Order::ByKey), csv::ByteRecord::new());
-    let mut has_generations = false;
+    let (mut has_names, mut has_generations) = (false, false);
     loop {
         let line = rows.position().line();
         let invalid = |problem: &dyn std::fmt::Display| {
@@ -61,12 +61,16 @@ fn parse(file: impl Read, source: Layout) -> Result<Backlog> {
         has_generations |= others.peek().is_some();
         if !others.all(|field| field.trim_ascii().iter().all(u8::is_ascii_digit)) {
             return Err(invalid(
-                &"only a generation number may follow the name; remove any header row, and put a name with a comma in double quotes",
+                &"only a generation number may follow the name; remove any header row and further columns, separate columns with commas, and put a name with a comma in double quotes",
             ));
         }
         // `find` writes paths this way, and no file can have such a name.
         let name = row[0].strip_prefix(b"./").filter(|_| source == Layout::Tree).unwrap_or(&row[0]);
         names.push(name, &[])?;
+        has_names = true;
+    }
+    if !has_names {
+        tracing::warn!("the manifest names no objects");
     }
     if has_generations {
         tracing::warn!(

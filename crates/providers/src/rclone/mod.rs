@@ -56,6 +56,9 @@ impl Config {
                 Some(target) => Ok(Remote::Alias(target)),
                 None => Err(refuse("an alias needs a line remote = LOCATION")),
             },
+            Some(other) if other.contains(['#', ';']) => {
+                Err(refuse("its type is followed by a comment; a comment needs a line of its own"))
+            }
             Some(other) => Err(refuse(format!(
                 "its type, {}, is not supported; the types are s3, local and alias",
                 Key::from(other.split_whitespace().next().unwrap_or_default())
@@ -124,7 +127,8 @@ fn usual_places(env: &Environment) -> impl Iterator<Item = PathBuf> {
 
 /// Errors give line numbers and never text, since any line can hold a secret.
 fn parse(text: &str) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
-    let lines: Vec<_> = text.lines().map(str::trim).collect();
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<_> = text.split(['\r', '\n']).map(str::trim).collect();
     if lines.iter().any(|line| line.starts_with("RCLONE_ENCRYPT_V")) {
         return Err(refuse(
             "the file is encrypted, which is not supported; give a decrypted copy \
