@@ -105,7 +105,7 @@ pub fn text(summary: &Summary, dry_run: bool) -> String {
         let rate = (copied.bytes > 0)
             .then(|| format!(", {}/s", HumanBytes((copied.bytes as f64 / seconds) as u64)));
         lines.push(format!(
-            "Copied {} in {seconds:.1} s{}.",
+            "Copied {} in {seconds:.2} s{}.",
             amount(copied),
             rate.unwrap_or_default()
         ));

@@ -1,0 +1,15 @@
+//! The real binary, on real folders and servers. The fake S3 stands in for faults and for counting requests.
+
+mod access;
+mod checksums;
+mod deleting;
+mod directions;
+mod faults;
+mod files;
+mod harness;
+mod names;
+mod options;
+mod output;
+mod selection;
+mod stopping;
+mod tree;
