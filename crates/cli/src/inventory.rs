@@ -29,12 +29,14 @@ pub async fn ls(arguments: &InventoryArguments, providers: &Providers) -> Result
         }
         out.flush()
     };
-    open(arguments, providers).await?.list(|entries| print(entries).map_err(output_error)).await
+    let inventory = open(arguments, providers).await?;
+    inventory.list(|entries| print(entries).map_err(output_error)).await?;
+    inventory.check_complete()
 }
 
 pub async fn size(arguments: &InventoryArguments, providers: &Providers) -> Result<()> {
-    let Totals { objects, bytes, empty_objects } =
-        open(arguments, providers).await?.totals().await?;
+    let inventory = open(arguments, providers).await?;
+    let Totals { objects, bytes, empty_objects } = inventory.totals().await?;
     let text = if arguments.json {
         json!({ "objects": objects, "bytes": bytes, "zeroByteObjects": empty_objects }).to_string()
     } else {
@@ -46,7 +48,8 @@ pub async fn size(arguments: &InventoryArguments, providers: &Providers) -> Resu
             HumanCount(empty_objects)
         )
     };
-    writeln!(io::stdout(), "{text}").map_err(output_error)
+    writeln!(io::stdout(), "{text}").map_err(output_error)?;
+    inventory.check_complete()
 }
 
 pub fn finish(outcome: Result<()>, console: &Console) -> ExitCode {

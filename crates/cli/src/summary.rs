@@ -42,7 +42,11 @@ const REMARKS: [(Counter, &str, &str); 8] = [
     ),
     (Counter::IgnoredSpecialFiles, "specialFilesSkipped", "skipped as devices, sockets or pipes"),
     (Counter::Vanished, "vanished", "deleted from the source before they could be read"),
-    (Counter::FoldersCreated, "foldersCreated", "created as folders of their own"),
+    (
+        Counter::FoldersCreated,
+        "foldersCreated",
+        "created as empty folders, or for their attributes",
+    ),
 ];
 
 pub fn json(summary: &Summary, dry_run: bool) -> Value {

@@ -39,11 +39,10 @@ pub async fn run(
     };
     summary.failures.iter().for_each(|group| console.line(summary::failure_group(group)));
     let printed = io::stdout().write_all(report.as_bytes());
+    let is_result = arguments.output.json || arguments.dry_run;
     match &summary.stop {
         Some(stop) => console.stopped(stop),
-        None if summary.succeeded() && (printed.is_ok() || !arguments.output.json) => {
-            ExitCode::SUCCESS
-        }
+        None if summary.succeeded() && (printed.is_ok() || !is_result) => ExitCode::SUCCESS,
         None => FAILED.into(),
     }
 }

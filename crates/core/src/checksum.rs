@@ -1,5 +1,6 @@
 //! Digests of an object's bytes, and how to compute and combine them.
 
+use std::cell::Cell;
 use std::fmt;
 
 use crc_fast::CrcAlgorithm;
@@ -240,19 +241,7 @@ impl State {
             && let Some(crc) = algorithm.crc()
             && len > 16 * zeros.len() as u64
         {
-            let mut run = crc_fast::Digest::new(crc);
-            crc_fast::Digest::update(&mut run, zeros);
-            let mut runs = len / zeros.len() as u64;
-            len %= zeros.len() as u64;
-            while runs > 0 {
-                if runs & 1 == 1 {
-                    state.combine(&run);
-                }
-                runs >>= 1;
-                if runs > 0 {
-                    run.combine(&{ run });
-                }
-            }
+            return state.combine(&crc_of_zeros(crc, len));
         }
         while len > 0 {
             let step = len.min(zeros.len() as u64);
@@ -271,6 +260,27 @@ impl State {
             Self::Md5(state) => Digest::padded(Algorithm::Md5, &state.finalize()),
         }
     }
+}
+
+/// Remembers its last answer: the parts of a large hole all ask the same, and combining is slow.
+fn crc_of_zeros(crc: CrcAlgorithm, len: u64) -> crc_fast::Digest {
+    thread_local!(static LAST: Cell<Option<(CrcAlgorithm, u64, crc_fast::Digest)>> = const { Cell::new(None) });
+    if let Some((.., digest)) = LAST.get().filter(|last| (last.0, last.1) == (crc, len)) {
+        return digest;
+    }
+    let zeros = crate::body::ZEROS.as_slice();
+    let (mut digest, mut run) = (crc_fast::Digest::new(crc), crc_fast::Digest::new(crc));
+    crc_fast::Digest::update(&mut digest, &zeros[..(len % zeros.len() as u64) as usize]);
+    crc_fast::Digest::update(&mut run, zeros);
+    let runs = len / zeros.len() as u64;
+    for bit in 0..u64::BITS - runs.leading_zeros() {
+        if runs >> bit & 1 == 1 {
+            digest.combine(&run);
+        }
+        run.combine(&{ run });
+    }
+    LAST.set(Some((crc, len, digest)));
+    digest
 }
 
 #[cfg(test)]

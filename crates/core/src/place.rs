@@ -13,6 +13,8 @@ pub struct Place {
     /// Where paths can alias (bind mounts): an identity, such as device and inode, for the root and
     /// each folder above it that exists, with the path from that folder down to the root.
     pub anchors: Vec<(u128, Key)>,
+    /// The anchors of what is mounted beneath the root.
+    pub mounted: Vec<(u128, Key)>,
 }
 
 /// How one root lies relative to another. The key is the path from the outer to the inner.
@@ -29,19 +31,30 @@ impl Place {
         if self.system != other.system {
             return None;
         }
-        let through_anchor = || {
-            self.anchors.iter().find_map(|(id, ours)| {
-                let mut shared = other.anchors.iter().filter(|(theirs, _)| theirs == id);
-                shared.find_map(|(_, theirs)| nest(ours, theirs))
-            })
-        };
-        self.nesting_if_aliased(other).or_else(through_anchor)
+        self.nesting_if_aliased(other).or_else(|| nest_anchors(&self.anchors, &other.anchors))
+    }
+
+    /// Whether something mounted beneath one root overlaps the other, or something beneath that.
+    pub fn shares_mount_with(&self, other: &Self) -> bool {
+        [
+            (&self.mounted, &other.anchors),
+            (&self.anchors, &other.mounted),
+            (&self.mounted, &other.mounted),
+        ]
+        .iter()
+        .any(|(ours, theirs)| nest_anchors(ours, theirs).is_some())
     }
 
     /// How this place would overlap `other` if their systems were one system under two names.
     pub fn nesting_if_aliased(&self, other: &Self) -> Option<Nesting> {
         (self.container == other.container).then(|| nest(&self.path, &other.path))?
     }
+}
+
+fn nest_anchors(ours: &[(u128, Key)], theirs: &[(u128, Key)]) -> Option<Nesting> {
+    ours.iter().find_map(|(id, ours)| {
+        theirs.iter().filter(|(other, _)| other == id).find_map(|(_, theirs)| nest(ours, theirs))
+    })
 }
 
 fn nest(ours: &[u8], theirs: &[u8]) -> Option<Nesting> {

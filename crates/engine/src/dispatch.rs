@@ -16,15 +16,19 @@ use crate::{Counter, Outcome, delete, folders};
 pub(crate) struct Dispatcher {
     run: Arc<Run>,
     receipts: Option<Reader>,
-    /// Where a flat source meets a tree: the objects seen so far whose keys begin the current one.
-    /// Of `a` and `a/b`, `a` always gets the name, however the copies race.
+    /// Source keys seen so far that begin the current one, and govern what lies beneath their name.
+    /// From a flat source into a tree, any object: of `a` and `a/b`, `a` gets the name, however
+    /// the copies race. From a tree, skipped links: nothing is known of what they lead to.
     files_above: Vec<Key>,
 }
 
 impl Consumer for Dispatcher {
     fn fork<'a>(&self, cut: &Key, pending: impl Iterator<Item = &'a Entry>) -> Self {
-        let pending = pending
-            .filter(|entry| cut.starts_with(&entry.key) && self.run.selection.admits_source(entry));
+        let governs = |entry: &Entry| match self.run.source.is_tree() {
+            true => self.is_skipped_link(entry),
+            false => self.run.selection.admits_source(entry),
+        };
+        let pending = pending.filter(|entry| cut.starts_with(&entry.key) && governs(entry));
         let files_above = self.files_above.iter().chain(pending.map(|entry| &entry.key));
         let files_above = files_above.filter(|file| cut.starts_with(file)).cloned().collect();
         Self { files_above, ..Self::new(&self.run) }
@@ -56,7 +60,11 @@ impl Consumer for Dispatcher {
     }
 
     fn fail(&self, key: &Key, error: Error) {
-        self.run.fail(key, 0, Outcome::FailedToList, &error);
+        match key.is_empty() {
+            // Not even the first page: no object is to blame.
+            true => self.run.halt(error.into()),
+            false => self.run.fail(key, 0, Outcome::FailedToList, &error),
+        }
     }
 }
 
@@ -76,6 +84,7 @@ impl Dispatcher {
             || is_root_marker(&sink)
             || self.is_unreadable(&sink)
             || !self.run.selection.admits_name(&sink.key)
+            || (self.run.source.is_tree() && self.lies_beneath_a_file(&sink.key))
         {
             return Ok(());
         }
@@ -105,6 +114,10 @@ impl Dispatcher {
         if source.key.names_folder() && source.kind != Kind::Object {
             self.run.ledger.add(Counter::FoldersFound, 0);
         }
+        let is_skipped_link = self.is_skipped_link(&source);
+        if is_skipped_link {
+            self.note_file(&source.key);
+        }
         if self.is_unreadable(&source) || !self.run.selection.admits_source(&source) {
             return Ok(None);
         }
@@ -115,7 +128,7 @@ impl Dispatcher {
         }
         let ignored = match source.kind {
             Kind::Special => Some(Outcome::IgnoredSpecialFile),
-            Kind::Symlink if !self.run.options.preserve.symlink => Some(Outcome::IgnoredSymlink),
+            _ if is_skipped_link => Some(Outcome::IgnoredSymlink),
             _ => None,
         };
         if let Some(outcome) = ignored {
@@ -183,13 +196,23 @@ impl Dispatcher {
         if self.run.source.is_tree() || !self.run.sink.is_tree() {
             return false;
         }
+        self.note_file(key);
+        self.lies_beneath_a_file(key)
+    }
+
+    fn is_skipped_link(&self, entry: &Entry) -> bool {
+        entry.kind == Kind::Symlink && !self.run.options.preserve.symlink
+    }
+
+    fn note_file(&mut self, key: &Key) {
         self.files_above.retain(|file| key.starts_with(file));
-        let shadowed = self
-            .files_above
-            .iter()
-            .any(|file| key.get(file.len()) == Some(&b'/') && !file.names_folder());
         self.files_above.push(key.clone());
-        shadowed
+    }
+
+    fn lies_beneath_a_file(&self, key: &Key) -> bool {
+        let is_above =
+            |file: &Key| key.strip_prefix(&**file).is_some_and(|rest| rest.starts_with(b"/"));
+        self.files_above.iter().any(|file| is_above(file) && !file.names_folder())
     }
 }
 

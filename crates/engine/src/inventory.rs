@@ -1,17 +1,18 @@
 //! Lists or sizes one location, with the transfer's parallel scan.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use sealift_core::{Entry, Error, Key, KeyRange, Kind, Result, Store};
+use sealift_core::{Entry, Error, ErrorKind, Key, KeyRange, Kind, Result, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::backlog::{Backlog, Order};
 use crate::flow::{Flow, Side};
 use crate::scan::{Consumer, Cursor, Pairs, Scan, Shard, SinkScope};
 use crate::select::Selection;
-use crate::source::{check_empty_root, single_object};
+use crate::source::{check_root_exists, single_object};
 use crate::{Filters, Options, Resources};
 
 /// Pages that are shown as they come, before the rest is listed in parallel and sorted. Whoever
@@ -21,7 +22,7 @@ const STREAMED_PAGES: usize = 5;
 /// Files, links and objects. Real folders and special files are left out.
 pub struct Inventory {
     side: Side,
-    selection: Arc<Selection>,
+    sieve: Arc<Sieve>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +37,17 @@ impl Inventory {
     pub fn new(store: Arc<dyn Store>, filters: &Filters, resources: &Resources) -> Result<Self> {
         let flow = Flow::new(resources, &Options::default());
         let side = Side::new(store, flow, CancellationToken::new());
-        Ok(Self { side, selection: Arc::new(Selection::new(filters)?) })
+        let sieve = Sieve { selection: Selection::new(filters)?, unreadable: 0.into() };
+        Ok(Self { side, sieve: Arc::new(sieve) })
+    }
+
+    /// Fails if a listing had to leave something out. Each such name has been logged.
+    pub fn check_complete(&self) -> Result<()> {
+        match self.sieve.unreadable.load(Relaxed) {
+            0 => Ok(()),
+            count => Err(ErrorKind::AccessDenied
+                .because(format!("incomplete: {count} names could not be read"))),
+        }
     }
 
     pub async fn totals(&self) -> Result<Totals> {
@@ -89,23 +100,23 @@ impl Inventory {
         mut take: impl FnMut(Vec<Entry>) -> Result<()>,
     ) -> Result<Vec<(KeyRange, Cursor)>> {
         if let Some((_, entry)) = single_object(&self.side).await? {
-            take(selected(&self.selection, [entry])?)?;
+            take(self.sieve.select([entry]))?;
             return Ok(Vec::new());
         }
         let cursor = |range: &KeyRange| (range.clone(), Cursor::new(&self.side, range.clone()));
-        let mut cursors: Vec<_> = self.selection.ranges().iter().map(cursor).collect();
-        if let Some((range, cursor)) = cursors.first_mut() {
+        let mut cursors: Vec<_> = self.sieve.selection.ranges().iter().map(cursor).collect();
+        if let Some((_, cursor)) = cursors.first_mut() {
             let mut is_empty = true;
             for page in 1..=pages {
                 cursor.fill().await?;
                 is_empty &= cursor.buffer.is_empty();
                 // The last page stays in the cursor, to show the scan where to cut.
                 if page < pages {
-                    take(selected(&self.selection, cursor.take_below(None))?)?;
+                    take(self.sieve.select(cursor.take_below(None)))?;
                 }
             }
-            if is_empty && cursor.is_exhausted() && *range == KeyRange::default() {
-                check_empty_root(&self.side).await?;
+            if is_empty && cursor.is_exhausted() {
+                check_root_exists(&self.side, self.sieve.selection.ranges()).await?;
             }
         }
         Ok(cursors)
@@ -113,8 +124,7 @@ impl Inventory {
 
     async fn scan(&self, cursors: Vec<(KeyRange, Cursor)>, take: Take) -> Result<()> {
         let scan = Scan::new(&self.side.flow, SinkScope::SourceKeys);
-        let collector =
-            Collector { selection: self.selection.clone(), take, failure: Arc::default() };
+        let collector = Collector { sieve: self.sieve.clone(), take, failure: Arc::default() };
         for (range, source) in cursors {
             let shard = Shard { range, source, sink: Cursor::over(&self.side, Vec::new()) };
             scan.start(scan.lane().await, async { Some(shard) }, collector.clone());
@@ -128,7 +138,7 @@ type Take = Arc<dyn Fn(Vec<Entry>) -> Result<()> + Send + Sync>;
 
 #[derive(Clone)]
 struct Collector {
-    selection: Arc<Selection>,
+    sieve: Arc<Sieve>,
     take: Take,
     failure: Arc<Mutex<Option<Error>>>,
 }
@@ -142,7 +152,7 @@ impl Consumer for Collector {
         if let Some(error) = self.failure.lock().clone() {
             return Err(error);
         }
-        (self.take)(selected(&self.selection, pairs.into_source())?)
+        (self.take)(self.sieve.select(pairs.into_source()))
     }
 
     fn fail(&self, _key: &Key, error: Error) {
@@ -150,13 +160,22 @@ impl Consumer for Collector {
     }
 }
 
-fn selected(selection: &Selection, entries: impl IntoIterator<Item = Entry>) -> Result<Vec<Entry>> {
-    let select = |entry: Entry| match entry.kind {
-        Kind::Unreadable(error) if !selection.excludes_name(&entry.key) => {
-            Some(Err(error.context(format_args!("cannot list \"{}\"", entry.key))))
-        }
-        Kind::Object | Kind::Symlink if selection.admits_source(&entry) => Some(Ok(entry)),
-        _ => None,
-    };
-    entries.into_iter().filter_map(select).collect()
+struct Sieve {
+    selection: Selection,
+    unreadable: AtomicU64,
+}
+
+impl Sieve {
+    fn select(&self, entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
+        let is_selected = |entry: &Entry| match &entry.kind {
+            Kind::Unreadable(error) if !self.selection.excludes_name(&entry.key) => {
+                tracing::warn!("cannot list \"{}\": {error}", entry.key);
+                self.unreadable.fetch_add(1, Relaxed);
+                false
+            }
+            Kind::Object | Kind::Symlink => self.selection.admits_source(entry),
+            _ => false,
+        };
+        entries.into_iter().filter(is_selected).collect()
+    }
 }

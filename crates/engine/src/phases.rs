@@ -10,7 +10,7 @@ use crate::dispatch::Dispatcher;
 use crate::flow::Side;
 use crate::run::Run;
 use crate::scan::{Cursor, Scan, Shard, SinkScope};
-use crate::source::{check_empty_root, find_all};
+use crate::source::{check_root_exists, find_all};
 use crate::{Counter, Mode, Outcome, Stop, folders, uploads};
 
 /// What of the source is transferred, before filters.
@@ -170,16 +170,13 @@ async fn find_in_source(run: &Run, keys: &[Key]) -> Vec<Entry> {
     found
 }
 
-/// A prefix that a move has emptied, or a mirror is told to empty, is not a typing error.
+/// A prefix that has receipts has been emptied, not mistyped.
 async fn check_source_exists(run: &Run) -> Result<()> {
-    let filters = &run.options.filters;
-    let listed_all = filters.include_prefixes.is_empty() && filters.exclude_prefixes.is_empty();
-    let is_known = run.receipts.as_ref().is_some_and(|receipts| receipts.exist())
-        || (run.extras.is_some() && run.options.max_delete.is_some());
-    if listed_all && run.source_entries.load(Relaxed) == 0 && !is_known {
-        check_empty_root(&run.source).await?;
+    let is_known = run.receipts.as_ref().is_some_and(|receipts| receipts.exist());
+    if run.source_entries.load(Relaxed) > 0 || is_known {
+        return Ok(());
     }
-    Ok(())
+    check_root_exists(&run.source, run.selection.ranges()).await
 }
 
 async fn close_sink(run: &Run) -> Result<()> {

@@ -92,8 +92,11 @@ impl Run {
             ErrorKind::Unauthenticated
             | ErrorKind::CredentialsExpired
             | ErrorKind::Unreachable
-            | ErrorKind::MissingRoot
-            | ErrorKind::NoSpace => self.halt(error.clone().into()),
+            | ErrorKind::MissingRoot => self.halt(error.clone().into()),
+            ErrorKind::NoSpace => {
+                let doing = format!("cannot write \"{key}\" to {}", self.sink.store.name());
+                self.halt(error.clone().context(doing).into());
+            }
             _ => self.ledger.record(key, size, outcome(error)),
         }
     }

@@ -110,12 +110,21 @@ fn check_patterns(filters: &Filters) -> Result<()> {
     let prefixes = || filters.include_prefixes.iter().chain(&filters.exclude_prefixes);
     let globs = || filters.match_glob.iter().chain(&filters.exclude_globs).map(String::as_bytes);
     let patterns = || prefixes().map(|prefix| &**prefix).chain(globs());
+    // Such a pattern matches nothing, and a mirror would delete what it was meant to protect.
+    let unanchored =
+        prefixes().map(|prefix| &**prefix).chain(filters.match_glob.iter().map(String::as_bytes));
+    let anywhere = patterns().flat_map(|it| ["./", "../", " "].map(|start| (it, start)));
+    let mut starts = unanchored.map(|it| (it, "/")).chain(anywhere);
+    let misleading = starts.find(|(pattern, start)| pattern.starts_with(start.as_bytes()));
     let problem = if patterns().count() > MAX_PATTERNS {
         format!("more than {MAX_PATTERNS} prefixes and globs; name the objects in a manifest")
     } else if patterns().any(|pattern| pattern.is_empty() || pattern.len() > MAX_PATTERN_LEN) {
         format!("a prefix or glob must have 1 to {MAX_PATTERN_LEN} bytes; look for a stray comma")
-    } else if let Some(prefix) = prefixes().find(|prefix| prefix.starts_with(b"/")) {
-        format!("the prefix \"{prefix}\" is relative to the source; remove its leading /")
+    } else if let Some((pattern, start)) = misleading {
+        let pattern = Key::copy_from(pattern);
+        format!(
+            "\"{pattern}\" is matched against names as ls shows them; remove its leading \"{start}\""
+        )
     } else {
         return Ok(());
     };
@@ -208,11 +217,13 @@ mod tests {
 
     #[test]
     fn patterns_that_would_silently_select_the_wrong_keys_are_refused() {
-        for prefix in ["", "/logs"] {
+        for prefix in ["", "/logs", "./logs", " logs"] {
             let filters = Filters { exclude_prefixes: vec![prefix.into()], ..Filters::default() };
             assert!(Selection::new(&filters).is_err(), "{prefix:?}");
         }
-        let filters = Filters { match_glob: Some("[a".into()), ..Filters::default() };
-        assert!(Selection::new(&filters).is_err());
+        for glob in ["[a", "/a", "./a"] {
+            let filters = Filters { match_glob: Some(glob.into()), ..Filters::default() };
+            assert!(Selection::new(&filters).is_err(), "{glob}");
+        }
     }
 }

@@ -39,10 +39,16 @@ pub(crate) async fn has_keys(side: &Side, prefix: &Key) -> Result<bool> {
     Ok(!cursor.buffer.is_empty())
 }
 
-/// For a root that listed nothing: a prefix exists only through its keys or its folder marker.
-pub(crate) async fn check_empty_root(side: &Side) -> Result<()> {
-    let is_prefix = !side.is_tree() && !side.store.place().path.is_empty();
-    if is_prefix && !matches!(side.stat(&Key::default()).await, Ok(Some(_))) {
+/// For a root whose `listed` ranges held nothing: a prefix exists only through its keys or its
+/// folder marker.
+pub(crate) async fn check_root_exists(side: &Side, listed: &[KeyRange]) -> Result<()> {
+    let (root, is_prefix) =
+        (Key::default(), !side.is_tree() && !side.store.place().path.is_empty());
+    // Rights may cover only the ranges that were asked for.
+    if is_prefix
+        && (listed == [KeyRange::default()] || has_keys(side, &root).await == Ok(false))
+        && !matches!(side.stat(&root).await, Ok(Some(_)))
+    {
         let name = side.store.name();
         return Err(ErrorKind::MissingRoot
             .because(format!("there is no object at or under {name}; check its spelling")));

@@ -184,6 +184,14 @@ impl Transfer {
         {
             return Err(overlap::refusal(&*source.store, &*self.sink, &nesting));
         }
+        if object.is_none() && source.store.place().shares_mount_with(self.sink.place()) {
+            return Err(Stop::Refused(format!(
+                "the source {} and the sink {} share a folder, through a mount beneath one of \
+                 them; unmount it, or transfer the other folders one by one",
+                source.store.name(),
+                self.sink.name()
+            )));
+        }
         let shares_root = |state: &&Arc<dyn Store>| {
             [&source.store, &self.sink]
                 .iter()

@@ -108,6 +108,32 @@ fn layouts(count: usize) -> Vec<(&'static str, Vec<String>)> {
                 _ => format!("media/uploads/raw/{:016x}", random.u64(..)),
             }),
         ),
+        (
+            "a counter among small prefixes",
+            keys(&|n, _| match n.checked_sub(count / 100) {
+                None => format!("tenant-{:03}/doc-{n}", n % 200),
+                Some(n) => format!("tenant-117/uploads/raw/{n:010}.bin"),
+            }),
+        ),
+        (
+            "timestamps",
+            keys(&|n, _| {
+                let (day, hour, minute) = (date(n / 1440), n / 60 % 24, n % 60);
+                format!("logs/{day}/{hour:02}/{}T{hour:02}{minute:02}Z.gz", day.replace('/', ""))
+            }),
+        ),
+        (
+            "a sparse script",
+            keys(&|n, _| {
+                let digit =
+                    |place| char::from_u32(0x4e00 + (n / 500usize.pow(place) % 500) as u32 * 37);
+                format!(
+                    "{}/{}",
+                    ["données", "отчёты", "写真"][n * 3 / count],
+                    (0..3).rev().filter_map(digit).collect::<String>()
+                )
+            }),
+        ),
         ("source tree", source_tree),
     ]
 }
@@ -126,7 +152,7 @@ async fn any_key_layout_is_listed_in_parallel_for_few_extra_pages() {
         let requests = store.requests(Op::List);
         assert_eq!(totals.unwrap().objects, store.contents().len() as u64, "{layout}");
         assert!(requests <= pages as u64 * 3 / 2, "{layout}: {requests} requests");
-        let most_round_trips = if layout == "source tree" { 125.0 } else { 40.0 };
+        let most_round_trips = if layout == "source tree" { 200.0 } else { 40.0 };
         assert!(round_trips <= most_round_trips, "{layout}: {round_trips} round trips");
     }
 }

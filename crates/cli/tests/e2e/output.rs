@@ -147,3 +147,19 @@ fn a_reader_that_has_gone_is_no_failure() {
         assert!(status.success(), "{arguments}");
     }
 }
+
+#[test]
+fn size_counts_past_an_unreadable_folder_but_does_not_pass() {
+    let mut sandbox = Sandbox::new();
+    sandbox.fill("src", &Tree::named(&["closed/a", "open"]));
+    sandbox.drop_privileges();
+    let set_mode = |mode| {
+        std::fs::set_permissions(
+            sandbox.path("src/closed"),
+            std::os::unix::fs::PermissionsExt::from_mode(mode),
+        )
+    };
+    set_mode(0).unwrap();
+    sandbox.run("size src --json", 1).prints("\"objects\":1").warns("closed/");
+    set_mode(0o755).unwrap();
+}

@@ -13,9 +13,14 @@ const OVERHEAD: u64 = 48 << 10;
 
 pub(super) async fn copy(copy: &Copy<'_>) -> Result<Sent> {
     let Copy { run, entry, .. } = *copy;
+    // The write is one burst. Taking turns spaces the bursts out, where paced reads would all end,
+    // and be written, together.
+    if let Some(bandwidth) = &run.flow.bandwidth {
+        run.source.unless_stopped(tokio::time::sleep_until(bandwidth.book(entry.size))).await?;
+    }
     let _memory = reserve(&run.source, entry).await?;
     let read_and_check = |watch| async {
-        let (head, body) = read(&run.source, entry, copy.pace(), watch).await?;
+        let (head, body) = read(&run.source, entry, Pace::Free, watch).await?;
         let expected = Expected::of(&run.source, &head).await?;
         let (checksums, verdict) = check(&body, &expected, copy.crc_for(&expected));
         Ok((head.metadata, body, checksums, verdict.unless_it_differs()?))

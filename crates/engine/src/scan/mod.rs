@@ -76,7 +76,7 @@ struct Splitting {
 impl Splitting {
     /// Pages cost money, so cuts get a head start and then a share of the pages listed.
     fn allowance(&self) -> usize {
-        let earned = (12.0 * self.truncated_pages).min(80.0) + 0.36 * self.truncated_pages;
+        let earned = (12.0 * self.truncated_pages).min(80.0) + 0.33 * self.truncated_pages;
         (earned - self.pages_spent) as usize
     }
 
@@ -142,13 +142,19 @@ impl Scan {
         mut witness: Option<Key>,
         mut consumer: C,
     ) {
+        let mut previous: Option<Key> = None;
         while !self.is_finished(&shard) {
             let round = async {
                 self.fill(&mut shard).await?;
+                let listed = &self.leader(&shard).buffer;
+                let first = listed.front().map(|entry| &entry.key);
                 if let Some(witness) = witness.take() {
-                    let first = self.leader(&shard).buffer.front().map(|entry| &entry.key);
                     self.splitting.lock().review(&shard.range.start, &witness, first);
+                } else if let Some((previous, first)) = previous.as_ref().zip(first) {
+                    // A counter may carry exactly between two pages, every time.
+                    self.splitting.lock().splitter.learn(previous, first);
                 }
+                previous = listed.back().map(|entry| entry.key.clone());
                 self.share(&mut shard, &consumer);
                 let bound =
                     shard.source.frontier().into_iter().chain(shard.sink.frontier()).min().cloned();

@@ -25,7 +25,7 @@ pub(super) struct Splitter {
     positions: HashMap<u64, Position>,
 }
 
-/// A position at which keys were seen to branch.
+/// A position at which keys were seen to branch, or were cut to find out.
 #[derive(Default)]
 struct Position {
     seen: BTreeSet<char>,
@@ -51,9 +51,8 @@ impl Splitter {
     /// Notes how a cut turned out: `below` is a key under it, and `first` its piece's first key.
     pub fn review(&mut self, cut: &Key, below: &Key, first: Option<&Key>) {
         let text = valid_prefix(cut);
-        if let Some((at, symbol)) = text.char_indices().next_back()
-            && let Some(position) = self.positions.get_mut(&shape(&text[..at]))
-        {
+        if let Some((at, symbol)) = text.char_indices().next_back() {
+            let position = self.position(&text[..at]);
             let odds = &mut position.odds[usize::from(position.seen.contains(&symbol))];
             let is_near = |first: &Key| first.starts_with(cut) || !symbol.is_ascii();
             odds.hits += f64::from(first.is_some_and(is_near));
@@ -63,15 +62,19 @@ impl Splitter {
     }
 
     /// Notes where two keys part.
-    fn learn(&mut self, a: &[u8], b: &[u8]) {
+    pub fn learn(&mut self, a: &[u8], b: &[u8]) {
         let Some((before, symbols)) = branch(a, b) else { return };
-        if self.positions.len() >= MOST_SHAPES {
-            self.positions.clear();
-        }
-        let seen = &mut self.positions.entry(shape(before)).or_default().seen;
+        let seen = &mut self.position(before).seen;
         if seen.len() < MOST_SYMBOLS {
             seen.extend(symbols);
         }
+    }
+
+    fn position(&mut self, before: &str) -> &mut Position {
+        if self.positions.len() >= MOST_SHAPES {
+            self.positions.clear();
+        }
+        self.positions.entry(shape(before)).or_default()
     }
 
     /// At most `most` ascending cuts between the end of a full `page` and `end`.
@@ -93,38 +96,54 @@ impl Splitter {
         let inside = |cut: &Key| cut > *last && end.is_none_or(|end| cut < end);
 
         // From the deepest position up, which is from the nearest keys to the farthest.
-        let mut stretches = Vec::new();
-        let mut top = text.len();
+        let (mut stretches, mut escapes) = (Vec::new(), Vec::new());
+        // How many unknown positions lie between the current one and a known one below it.
+        let mut unknown = 0;
+        let narrowest =
+            gaps(&alphabet).filter(|(symbol, _)| !symbol.is_ascii()).map(|(_, gap)| gap);
+        let narrowest = narrowest.filter(|gap| *gap > 0).min().unwrap_or(1);
         for (at, current) in text.char_indices().rev().filter(|(at, _)| *at <= depth) {
-            let Some(position) = self.positions.get(&shape(&text[..at])) else { continue };
-            let symbols = &plausible(text, at, current, &alphabet) | &position.seen;
+            let position = self.positions.get(&shape(&text[..at]));
+            let Some(position) = position.filter(|position| !position.seen.is_empty()) else {
+                // A counter's next digits have not turned yet. Past other text, one cut finds out
+                // where the keys go on.
+                let counts = current.is_ascii_digit() || alphabet.contains(&current);
+                let worth_a_try =
+                    position.is_none_or(|position| position.likelihood(current) > 0.2);
+                if (unknown == 0 || (counts && unknown < ESCAPES)) && worth_a_try {
+                    escapes.extend((current..=char::MAX).nth(1).map(|next| cut_at(at, next)));
+                }
+                unknown = if counts { unknown + 1 } else { ESCAPES };
+                continue;
+            };
             let mut children = 0.0;
-            for (&symbol, &next) in symbols.iter().zip(symbols.iter().skip(1).chain(&['\0'])) {
-                let gap = (next as u32).saturating_sub(symbol as u32).clamp(1, WIDEST_GAP);
-                let stands_for = if symbol.is_ascii() { 1.0 } else { f64::from(gap) };
-                let expected = stands_for * position.likelihood(symbol);
+            for (symbol, gap) in gaps(&(&plausible(text, at, current, &alphabet) | &position.seen))
+            {
+                let stands_for =
+                    if symbol.is_ascii() { 1 } else { (gap / narrowest).clamp(1, WIDEST_GAP) };
+                let expected = f64::from(stands_for) * position.likelihood(symbol);
                 children += expected;
                 if symbol > current {
                     stretches.push((cut_at(at, symbol), expected * child_pages));
                 }
             }
             child_pages *= f64::max(children, 1.0);
-            top = at;
+            unknown = 0;
         }
         stretches.retain(|(cut, _)| inside(cut));
-
-        let counts = |symbol: &char| symbol.is_ascii_digit() || alphabet.contains(symbol);
-        let above = text[..top].char_indices().rev();
-        let digits = above.clone().take_while(|(_, symbol)| counts(symbol)).count();
-        let escapes: Vec<_> = (above.take(digits.clamp(1, ESCAPES)))
-            .filter_map(|(at, symbol)| Some(cut_at(at, (symbol..=char::MAX).nth(1)?)))
-            .filter(inside)
-            .take(most.div_ceil(2))
-            .collect();
+        escapes.retain(inside);
+        escapes.truncate(most.div_ceil(2));
         let mut cuts = even_cuts(stretches, most - escapes.len());
         cuts.extend(escapes);
+        cuts.sort_unstable();
         cuts
     }
+}
+
+/// Each symbol with the distance to the next, which is 0 for the last.
+fn gaps(symbols: &BTreeSet<char>) -> impl Iterator<Item = (char, u32)> {
+    let pairs = symbols.iter().zip(symbols.iter().skip(1).chain(symbols.last()));
+    pairs.map(|(&symbol, &next)| (symbol, next as u32 - symbol as u32))
 }
 
 /// Picks from the ascending starts of `stretches`, so that the pieces hold about as many pages.

@@ -104,3 +104,13 @@ async fn a_resumed_move_writes_no_marker_for_a_folder_that_it_had_emptied() {
     assert_eq!(keys(&bucket), ["emptied/f", "empty/"]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_mirror_leaves_what_lies_beneath_the_name_of_a_skipped_link() {
+    let (bucket, folder) = (bucket_of(&["big-old", "big/f", "kept"]), tempfile::tempdir().unwrap());
+    std::os::unix::fs::symlink("/elsewhere", folder.path().join("big")).unwrap();
+    fs::write(folder.path().join("kept"), "kept").unwrap();
+    let summary = transfer(open(folder.path(), Role::Source), bucket.clone(), mirror()).await;
+    assert!(summary.succeeded(), "{summary:?}");
+    assert_eq!(keys(&bucket), ["big/f", "kept"]);
+}

@@ -74,3 +74,11 @@ async fn the_smallest_budget_is_slow_but_never_stuck() {
         assert_eq!(rig.sink.contents(), expected);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn under_a_bandwidth_limit_small_objects_are_written_in_turn() {
+    let rig = Rig::default();
+    (0..10).for_each(|n| rig.source.insert(format!("k{n}"), noise(2 << 20, n)));
+    rig.succeed(Options { bytes_per_second: Some(1 << 20), ..copy() }).await;
+    assert_eq!(rig.sink.peak_concurrency(), 1);
+}

@@ -149,3 +149,17 @@ async fn a_state_inside_the_sink_is_neither_deleted_nor_allowed_at_its_root() {
     let rig = Rig { state: rig.sink.clone(), ..rig };
     assert!(rig.run(mirror()).await.refusal().contains("--state"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_mistyped_prefix_is_missing_whatever_the_options() {
+    let mut rig = Rig::default();
+    fill(&rig.source, "data/", 3);
+    fill(&rig.sink, "", 3);
+    rig.source = rig.source.under("dtaa/");
+    let mut filtered = copy();
+    filtered.filters.exclude_prefixes.push("tmp/".into());
+    for options in [Options { max_delete: Some(1000), ..mirror() }, filtered] {
+        assert!(rig.run(options).await.refusal().contains("check its spelling"));
+    }
+    assert_eq!(rig.sink.contents().len(), 3);
+}

@@ -38,7 +38,7 @@ impl S3Store {
             system: bucket.endpoint.system(),
             container: bucket.name.clone(),
             path: root.as_str().into(),
-            anchors: Vec::new(),
+            ..Place::default()
         };
         let separator = if path.is_empty() { "" } else { "/" };
         let name = format!("{label}{}{separator}{path}", bucket.name);

@@ -56,8 +56,9 @@ impl Location {
             let identity = u128::from(metadata.dev()) << 64 | u128::from(metadata.ino());
             Some((identity, Key::copy_from(&path[with_slash(above).len()..])))
         };
-        let anchors = self.path.ancestors().filter_map(anchor).collect();
-        Place { system: "posix".into(), container: String::new(), path, anchors }
+        let (in_file_system, mounted) = super::mounts::locate(&path);
+        let anchors = self.path.ancestors().filter_map(anchor).chain(in_file_system).collect();
+        Place { system: "posix".into(), container: String::new(), path, anchors, mounted }
     }
 }
 

@@ -14,6 +14,7 @@ mod journal;
 mod listing;
 mod location;
 mod lookup;
+mod mounts;
 mod names;
 mod platform;
 mod pool;

@@ -1,6 +1,5 @@
 //! The file system store, on real folders.
 
-
 mod crashes;
 mod links;
 mod listing;
