@@ -48,7 +48,11 @@ const REMARKS: [(Counter, &str, &str); 10] = [
         "underDefaultEncryption",
         "went from a customer's key to the sink's default encryption",
     ),
-    (Counter::FoldersCreated, "foldersCreated", "created as folders of their own"),
+    (
+        Counter::FoldersCreated,
+        "foldersCreated",
+        "created as empty folders, or for their attributes",
+    ),
 ];
 
 pub fn json(summary: &Summary, dry_run: bool) -> Value {
@@ -111,7 +115,7 @@ pub fn text(summary: &Summary, dry_run: bool) -> String {
         let rate = (copied.bytes > 0)
             .then(|| format!(", {}/s", HumanBytes((copied.bytes as f64 / seconds) as u64)));
         lines.push(format!(
-            "Copied {} in {seconds:.1} s{}.",
+            "Copied {} in {seconds:.2} s{}.",
             amount(copied),
             rate.unwrap_or_default()
         ));
