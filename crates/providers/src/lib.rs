@@ -1,6 +1,9 @@
 //! The stores that sealift reads and writes.
 
+mod attributes;
 mod aws;
+mod bounds;
+mod clock;
 mod environment;
 mod hdfs;
 mod http;
@@ -8,6 +11,7 @@ mod lease;
 mod location;
 mod names;
 pub mod posix;
+mod prefix;
 mod providers;
 mod rclone;
 mod settings_file;

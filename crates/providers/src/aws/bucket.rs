@@ -12,7 +12,6 @@ use sealift_core::{Error, ErrorKind, Result};
 
 use super::call::Call;
 use super::checksum::is_minio;
-use super::clock::Clock;
 use super::credentials::Credentials;
 use super::endpoint::{Endpoint, is_region};
 use super::fault::{Complaint, Fault};
@@ -20,6 +19,7 @@ use super::features::{Feature, Features};
 use super::profiles::Profiles;
 use super::{Config, ListVersion};
 use crate::Environment;
+use crate::clock::Clock;
 use crate::http::{Client, Clients, Host, Reply};
 use crate::xml;
 

@@ -14,9 +14,9 @@ use super::checksum::{self, Report};
 use super::etag::ETag;
 use super::fault::Fault;
 use super::features::Feature;
-use super::read::changed;
 use super::store::S3Store;
 use super::write::{Guard, conflict, written};
+use crate::http::changed;
 use crate::xml;
 
 const REPLACE: &str = "REPLACE";

@@ -5,10 +5,8 @@ use std::ops::ControlFlow;
 use hyper::{HeaderMap, StatusCode};
 use sealift_core::{Error, ErrorKind};
 
-use crate::http::header_text;
+use crate::http::{header_text, printable};
 use crate::xml;
-
-const MAX_MESSAGE_CHARS: usize = 400;
 
 /// An error, with the details that tell a missing feature from other causes.
 pub(super) struct Fault {
@@ -115,11 +113,6 @@ impl From<Fault> for Error {
 }
 
 /// Text from a server, made safe for a terminal.
-pub(super) fn printable(text: &str) -> String {
-    let shown = text.trim_matches('"').chars().take(MAX_MESSAGE_CHARS);
-    shown.map(|character| if character.is_control() { ' ' } else { character }).collect()
-}
-
 fn kind_of_code(code: &str, blame: &str) -> Option<ErrorKind> {
     let is_lock = blame.contains("protected by object lock") || blame.contains("worm protected");
     Some(match code {

@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use hyper::Method;
 use sealift_core::{ErrorKind, KeyRange, Lister, Page, Result};
 
-use super::bounds;
 use super::bucket::{Bucket, Document};
 use super::call::Call;
 use super::features::Feature;
 use super::page::{self, Answer, Question, untrustworthy};
+use crate::bounds;
 
 pub(super) struct RangeLister {
     bucket: Arc<Bucket>,

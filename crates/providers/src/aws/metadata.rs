@@ -10,6 +10,8 @@ use sealift_core::{
     Result, Target,
 };
 
+use crate::attributes::parse_time;
+
 const USER_PREFIX: &str = "x-amz-meta-";
 /// For the names and values together.
 const MAX_USER_BYTES: usize = 2048;
@@ -57,7 +59,12 @@ pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -
         }
     };
     for (name, value) in user {
-        add(name, value)?;
+        // rclone reads no other form of it on S3.
+        let time = str::from_utf8(value).ok().filter(|_| name == "mtime");
+        match time.and_then(|time| time.parse().ok()) {
+            Some(time) => add(name, format_time(time).as_bytes())?,
+            None => add(name, value)?,
+        }
     }
     let created = object.created.map(|time| (CREATED, time.to_string()));
     for (name, value) in attributes(file, &target.key).chain(created) {
@@ -154,13 +161,6 @@ fn format_time(time: Timestamp) -> String {
     let sign = if time < Timestamp::UNIX_EPOCH { "-" } else { "" };
     let nanos = time.as_nanosecond().unsigned_abs();
     format!("{sign}{}.{:09}", nanos / NANOS, nanos % NANOS)
-}
-
-fn parse_time(text: &str) -> Option<Timestamp> {
-    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let mut digits = fraction.chars().chain(std::iter::repeat('0')).take(9);
-    let nanos = digits.try_fold(0, |nanos, digit| Some(nanos * 10 + digit.to_digit(10)? as i32))?;
-    Timestamp::new(seconds.parse().ok()?, if text.starts_with('-') { -nanos } else { nanos }).ok()
 }
 
 /// Other tools write the mode in decimal, which read as octal has no valid file type.

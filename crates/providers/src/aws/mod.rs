@@ -4,11 +4,9 @@
 //! feature, notes a refusal, and has the engine call again with `ErrorKind::Adjusted`.
 
 mod attributes;
-mod bounds;
 mod bucket;
 mod call;
 mod checksum;
-mod clock;
 mod config;
 mod copy;
 mod credentials;

@@ -1,29 +1,21 @@
 //! Looks objects up and reads them.
 
 use std::ops::Range;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
-use futures::{Stream, StreamExt};
-use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, HeaderValue, IF_MATCH, LAST_MODIFIED, RANGE};
+use hyper::header::{HeaderValue, IF_MATCH, LAST_MODIFIED};
 use hyper::{HeaderMap, Method, StatusCode};
-use sealift_core::{
-    Chunk, Entry, Error, ErrorKind, Head, Key, Kind, ObjectAttributes, Reading, Result,
-};
+use sealift_core::{Entry, Error, ErrorKind, Head, Key, Kind, ObjectAttributes, Reading, Result};
 
 use super::attributes;
 use super::bucket::Bucket;
-use super::call::{Call, ascii_value};
+use super::call::Call;
 use super::checksum::Report;
-use super::clock::http_date;
 use super::etag::ETag;
 use super::fault::Fault;
 use super::features::Feature;
 use super::metadata;
-use crate::http::{ReplyBody, header_text};
-
-const MAX_CHUNK: usize = 1 << 20;
+use crate::clock::http_date;
+use crate::http::{Wanted, changed, content_length};
 
 impl Bucket {
     pub async fn stat(&self, name: &str, key: &Key) -> Result<Option<Head>> {
@@ -51,46 +43,17 @@ impl Bucket {
     ) -> Result<Reading> {
         let mut call = pinned(Method::GET, name, entry);
         let asked = range.is_none() && self.ask_for_checksums(&mut call);
-        let span = match &range {
-            Some(range) if range.is_empty() || range.end > entry.size => {
-                return Err(ErrorKind::InvalidInput.because("the range is not within the object"));
-            }
-            Some(range) => Some(format!("{}-{}", range.start, range.end - 1)),
-            None => None,
-        };
-        if let Some(span) = &span {
-            call.set(RANGE, ascii_value(format!("bytes={span}")));
-        }
+        let wanted = Wanted::new(entry.size, range.as_ref())?;
+        wanted.ask(&mut call.headers);
         let reply = self.send(call).await.map_err(|fault| self.read_failure(fault, asked))?;
         let (reply, body) = reply.into_parts();
         check_version(entry, &reply.headers)?;
-
-        let len = range.map_or(entry.size, |range| range.end - range.start);
-        let sent = header_text(&reply.headers, CONTENT_RANGE);
-        let sent = sent.and_then(|sent| sent.strip_prefix("bytes ")?.split_once('/'));
-        match (reply.status, sent) {
-            (StatusCode::OK, _) if len == entry.size => {}
-            (StatusCode::PARTIAL_CONTENT, Some((sent, size))) if Some(sent) == span.as_deref() => {
-                if size.parse().is_ok_and(|size: u64| size != entry.size) {
-                    return Err(changed());
-                }
-            }
-            _ => {
-                return Err(
-                    ErrorKind::Other.because("the store did not send the range that was asked for")
-                );
-            }
-        }
-        if content_length(&reply.headers).is_some_and(|sent| sent != len) {
-            return Err(
-                ErrorKind::Changed.because("the object does not have the size that was listed")
-            );
-        }
-        let head = match span {
+        let chunks = wanted.receive(reply.status, &reply.headers, body)?;
+        let head = match range {
             Some(_) => Head { entry: entry.clone(), ..Head::default() },
             None => self.describe(&entry.key, entry.size, &reply.headers),
         };
-        Ok(Reading { head, chunks: Download { body, owed: len, rest: Bytes::new() }.boxed() })
+        Ok(Reading { head, chunks })
     }
 
     pub async fn part_size(&self, name: &str, entry: &Entry, number: u32) -> Result<Option<u64>> {
@@ -167,41 +130,4 @@ fn check_version(entry: &Entry, headers: &HeaderMap) -> Result<()> {
         etag.identify(http_date(headers, LAST_MODIFIED).unwrap_or_default()).0 == entry.version
     };
     if is_same { Ok(()) } else { Err(changed()) }
-}
-
-pub(super) fn changed() -> Error {
-    ErrorKind::Changed.because("the object has changed since it was listed")
-}
-
-fn content_length(headers: &HeaderMap) -> Option<u64> {
-    header_text(headers, CONTENT_LENGTH)?.parse().ok()
-}
-
-/// Holds a body to its length, which HTTP does not do for one that announces none.
-struct Download {
-    body: ReplyBody,
-    owed: u64,
-    rest: Bytes,
-}
-
-impl Stream for Download {
-    type Item = Result<Chunk>;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        while self.rest.is_empty() {
-            match ready!(self.body.poll_next_unpin(cx)).transpose()? {
-                Some(bytes) if bytes.len() as u64 <= self.owed => {
-                    self.owed -= bytes.len() as u64;
-                    self.rest = bytes;
-                }
-                None if self.owed == 0 => return Poll::Ready(None),
-                _ => {
-                    let message = "the store sent another number of bytes than the object has";
-                    return Poll::Ready(Some(Err(ErrorKind::Transient.because(message))));
-                }
-            }
-        }
-        let len = self.rest.len().min(MAX_CHUNK);
-        Poll::Ready(Some(Ok(Chunk::Data(self.rest.split_to(len)))))
-    }
 }

@@ -17,32 +17,18 @@ use super::etag::ETag;
 use super::list::RangeLister;
 use super::upload::Multipart;
 use super::{MAX_NAME_LEN, attributes, metadata};
+use crate::prefix::Prefix;
 
 pub(super) struct S3Store {
     bucket: Arc<Bucket>,
-    /// What goes before the bucket in the store's name: `s3://` or `remote:`.
-    label: String,
-    /// The prefix as written, which may lack its final slash.
-    path: String,
-    root: String,
-    name: String,
-    place: Place,
+    prefix: Prefix,
     capabilities: Capabilities,
 }
 
 impl S3Store {
     pub fn new(bucket: Arc<Bucket>, label: &str, path: &str, capabilities: Capabilities) -> Self {
-        let slash = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
-        let root = format!("{path}{slash}");
-        let place = Place {
-            system: bucket.endpoint.system(),
-            container: bucket.name.clone(),
-            path: root.as_str().into(),
-            anchors: Vec::new(),
-        };
-        let separator = if path.is_empty() { "" } else { "/" };
-        let name = format!("{label}{}{separator}{path}", bucket.name);
-        Self { bucket, label: label.into(), path: path.into(), root, name, place, capabilities }
+        let prefix = Prefix::new(label, bucket.endpoint.system(), &bucket.name, path);
+        Self { bucket, prefix, capabilities }
     }
 
     pub fn bucket(&self) -> &Bucket {
@@ -51,11 +37,11 @@ impl S3Store {
 
     /// The key's whole name in the bucket. Never empty, which would address the bucket itself.
     pub fn object_name(&self, key: &Key) -> Result<String> {
-        self.valid(key).map(|key| [&self.root, key].concat())
+        self.valid(key).map(|key| [&self.prefix.root, key].concat())
     }
 
     fn valid<'a>(&self, key: &'a Key) -> Result<&'a str> {
-        let flaw = match (key.as_str(), self.root.len() + key.len()) {
+        let flaw = match (key.as_str(), self.prefix.root.len() + key.len()) {
             (Some(key), 1..=MAX_NAME_LEN) => return Ok(key),
             (None, _) => "S3 takes only names in UTF-8; rename the file",
             (_, 0) => "S3 cannot hold an object without a name",
@@ -72,11 +58,11 @@ pub(super) fn committed(written: Written) -> Commit {
 #[async_trait]
 impl Store for S3Store {
     fn name(&self) -> &str {
-        &self.name
+        &self.prefix.name
     }
 
     fn place(&self) -> &Place {
-        &self.place
+        &self.prefix.place
     }
 
     fn capabilities(&self) -> &Capabilities {
@@ -84,12 +70,9 @@ impl Store for S3Store {
     }
 
     fn as_object(&self) -> Option<(Arc<dyn Store>, Key)> {
-        let (parent, last) = self.path.split_at(self.path.rfind('/').map_or(0, |at| at + 1));
-        if last.is_empty() {
-            return None;
-        }
-        let around = Self::new(self.bucket.clone(), &self.label, parent, self.capabilities.clone());
-        Some((Arc::new(around), last.into()))
+        let (prefix, key) = self.prefix.as_object()?;
+        let (bucket, capabilities) = (self.bucket.clone(), self.capabilities.clone());
+        Some((Arc::new(Self { bucket, prefix, capabilities }), key))
     }
 
     fn clock_skew(&self) -> SignedDuration {
@@ -109,7 +92,7 @@ impl Store for S3Store {
     }
 
     fn list(&self, range: KeyRange) -> Box<dyn Lister> {
-        Box::new(RangeLister::new(self.bucket.clone(), &self.root, range))
+        Box::new(RangeLister::new(self.bucket.clone(), &self.prefix.root, range))
     }
 
     async fn stat(&self, key: &Key) -> Result<Option<Head>> {

@@ -7,11 +7,11 @@ use super::attributes;
 use super::bucket::Bucket;
 use super::call::Call;
 use super::checksum::Report;
-use super::clock::http_date;
 use super::etag::ETag;
 use super::fault::Fault;
 use super::features::Feature;
 use super::metadata::{self, NonAscii};
+use crate::clock::http_date;
 
 const CONDITION_WORDS: &[&str] = &["if-match", "if-none-match", "conditional"];
 

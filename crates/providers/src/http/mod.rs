@@ -8,6 +8,7 @@ mod body;
 mod connect;
 mod connection;
 mod dns;
+mod download;
 mod host;
 mod origin;
 mod proxy;
@@ -25,9 +26,10 @@ use sealift_core::Result;
 use crate::Environment;
 pub(crate) use body::Body;
 use connect::Connector;
+pub(crate) use download::{Wanted, changed, content_length};
 pub(crate) use host::Host;
 pub(crate) use origin::Origin;
-pub(crate) use reply::{Reply, ReplyBody, header_text};
+pub(crate) use reply::{Reply, ReplyBody, header_text, printable};
 use tls::Tls;
 
 /// One client for each set of trusted certificates.

@@ -16,11 +16,18 @@ use super::connection::Connection;
 
 /// A reply above this size grows its connection's buffer enough to be worth shedding.
 const LARGE_REPLY: u64 = 16 << 10;
+const MAX_MESSAGE_CHARS: usize = 400;
 
 pub(crate) type Reply = Response<ReplyBody>;
 
 pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// A server's words, made safe to show.
+pub(crate) fn printable(text: &str) -> String {
+    let shown = text.trim_matches('"').chars().take(MAX_MESSAGE_CHARS);
+    shown.map(|character| if character.is_control() { ' ' } else { character }).collect()
 }
 
 #[derive(PartialEq, Eq)]

@@ -11,11 +11,10 @@ use reqsign_core::Context;
 use sealift_core::{Error, ErrorKind, Result};
 
 use super::Config;
-use super::clock::Clock;
-use super::fault::printable;
 use super::profiles::Profiles;
 use super::sign::Signer;
-use crate::http::Client;
+use crate::clock::Clock;
+use crate::http::{Client, printable};
 use crate::lease::{Issued, Issuer, Lease, Occasion};
 use crate::signing::Requests;
 use source::Source;

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 const TOLERANCE_SECONDS: i64 = 2;
 
 #[derive(Default)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     seconds_ahead: AtomicI64,
 }
 
@@ -38,7 +38,7 @@ impl Clock {
     }
 }
 
-pub(super) fn http_date(headers: &HeaderMap, name: HeaderName) -> Option<Timestamp> {
+pub(crate) fn http_date(headers: &HeaderMap, name: HeaderName) -> Option<Timestamp> {
     static PARSER: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
     PARSER.parse_timestamp(headers.get(name)?.as_bytes()).ok()
 }

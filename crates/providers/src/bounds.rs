@@ -1,12 +1,11 @@
 //! Turns a range of arbitrary bytes into the `prefix` and `start-after` that stores accept.
 
-use super::MAX_NAME_LEN;
-
+const MAX_NAME_LEN: usize = 1024;
 /// Stores on file systems refuse longer segments, even in a prefix.
 const MAX_SEGMENT_LEN: usize = 255;
 
 /// The longest start of `shared` that any store takes as a prefix after `root`.
-pub(super) fn prefix(root: &str, shared: &[u8]) -> String {
+pub(crate) fn prefix(root: &str, shared: &[u8]) -> String {
     let shared = valid_start(shared, MAX_NAME_LEN.saturating_sub(root.len()));
     let plain = shared.split_inclusive('/').take_while(|piece| {
         let segment = piece.trim_end_matches('/');
@@ -18,7 +17,7 @@ pub(super) fn prefix(root: &str, shared: &[u8]) -> String {
 }
 
 /// A name below `start` with as good as no names between the two.
-pub(super) fn just_below(start: &[u8]) -> String {
+pub(crate) fn just_below(start: &[u8]) -> String {
     // Stores refuse a NUL, so the listing starts after what comes before the first one.
     let start = start.split_inclusive(|&byte| byte == 0).next().unwrap_or_default();
     let mut stem = valid_start(start, MAX_NAME_LEN);
@@ -33,7 +32,7 @@ pub(super) fn just_below(start: &[u8]) -> String {
 }
 
 /// `name` up to its first `.` or `..` segment.
-pub(super) fn before_dot_segments(name: &str) -> &str {
+pub(crate) fn before_dot_segments(name: &str) -> &str {
     let plain = name.split_inclusive('/').take_while(|piece| !is_dots(piece.trim_end_matches('/')));
     &name[..plain.map(str::len).sum()]
 }
