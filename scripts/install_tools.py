@@ -86,6 +86,12 @@ FOR_TESTS = [
         ],
         ["python", "moto_server", "mypy", "ruff"],
     ),
+    Package(
+        "gcs",
+        from_pip,
+        ["gcp-storage-emulator==2026.7.19", "google-cloud-storage==3.18.2"],
+        ["gcp-storage-emulator"],
+    ),
     Package("minio", from_conda, ["minio-server==2025.01.20.14.49.07"], ["minio"]),
     Package("rclone", from_conda, ["rclone==1.73.3"], ["rclone"]),
     Package("java", from_conda, ["openjdk=17"], ["java"]),

@@ -149,6 +149,26 @@ def listing(layout: str, lab: Lab) -> Work:
     return Count(keys(lab, layout, 1_000_000))
 
 
+def gcs_upload(count: int, size: int, lab: Lab) -> Work:
+    return Copy(lab.files(*shrunk(lab, count, size)), partial(lab.gcs_bucket, lab.fake_s3("--gcs")))
+
+
+def gcs_download(count: int, size: int, lab: Lab) -> Work:
+    return Copy(lab.gcs_bucket().seeded("batches", *shrunk(lab, count, size)), lab.empty_folder)
+
+
+def gcs_rerun(lab: Lab) -> Work:
+    source, sink = (
+        lab.gcs_bucket().seeded("flat", lab.scaled(50_000), LISTED_SIZE) for _ in range(2)
+    )
+    return Rerun(source, sink)
+
+
+def shrunk(lab: Lab, count: int, size: int) -> tuple[int, int]:
+    """Scales the number of small objects, or the size of large ones."""
+    return (lab.scaled(count), size) if size == SMALL else (count, lab.scaled(size))
+
+
 def rerun_case(layout: str, factor: int | None = None, **peers: str) -> Case:
     ratios: list[Target] = [Ratio(Metric.WALL, factor)] if factor else []
     return Case(
@@ -244,6 +264,41 @@ CASES = [
         partial(large_download, partial(MinioBucket.upload_in_parts, crc=None)),
         [Ratio(Metric.CPU, 2, against="s3sync")],
         {"s3sync": "", "rclone": ""},
+    ),
+    Case(
+        "gcs-upload",
+        "Small files to GCS",
+        partial(gcs_upload, 10_000, SMALL),
+        [Ratio(Metric.WALL, 2), NO_HEADS],
+        {"rclone": "--transfers 256 --no-check-dest --gcs-no-check-bucket"},
+    ),
+    Case(
+        "gcs-download",
+        "Small objects from GCS to files (only sealift flushes them)",
+        partial(gcs_download, 10_000, SMALL),
+        [Ratio(Metric.WALL, 2), NO_HEADS],
+        {"rclone": "--transfers 256 --no-check-dest --fast-list"},
+    ),
+    Case(
+        "gcs-rerun",
+        "No-change rerun between two GCS endpoints, keys in one folder",
+        gcs_rerun,
+        [Ratio(Metric.WALL, 2), NO_HEADS],
+        {"rclone": "--checksum --fast-list"},
+    ),
+    Case(
+        "gcs-large-upload",
+        "Large files to GCS",
+        partial(gcs_upload, 2, 256 * MIB),
+        [Ratio(Metric.CPU, 2, against="rclone")],
+        {"rclone": "--no-check-dest --gcs-no-check-bucket"},
+    ),
+    Case(
+        "gcs-large-download",
+        "Large objects from GCS (only sealift flushes them)",
+        partial(gcs_download, 2, 256 * MIB),
+        [Ratio(Metric.CPU, 2, against="rclone")],
+        {"rclone": ""},
     ),
     Case(
         "disk",

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .places import FakeBucket, Folder, MinioBucket
+from .places import FakeBucket, Folder, GcsBucket, MinioBucket
 from .results import MIB
 from .servers import FakeS3, Minio, fake_s3, minio_over_tls
 
@@ -55,6 +55,9 @@ class Lab:
     def fake_bucket(self, server: FakeS3 | None = None) -> FakeBucket:
         """An empty bucket, by default on a server of its own."""
         return FakeBucket(server or self.fake_s3(), self.new_name())
+
+    def gcs_bucket(self, server: FakeS3 | None = None) -> GcsBucket:
+        return GcsBucket(server or self.fake_s3("--gcs"), self.new_name())
 
     def minio_bucket(self, server: Minio) -> MinioBucket:
         return MinioBucket(server, self.new_name())

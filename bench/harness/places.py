@@ -99,6 +99,10 @@ class FakeBucket(Bucket):
         return self.server.admin("take-counts")
 
 
+class GcsBucket(FakeBucket):
+    """On a fake that speaks Google's protocol."""
+
+
 class MinioBucket(Bucket):
     def __init__(self, server: Minio, name: str) -> None:
         self.server, self.name, self.endpoint = server, name, server.endpoint

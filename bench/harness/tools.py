@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .hdfs import USER, HdfsFolder
-from .places import Bucket, File, Folder, Place
+from .places import Bucket, File, Folder, GcsBucket, Place
 from .servers import ACCESS_KEY, REGION, SECRET_KEY
 from .url_list import UrlList
 
@@ -58,14 +58,7 @@ class Job:
     def remotes(self) -> list[str]:
         """Write an rclone.conf, and return the arguments that name it and both sides."""
         config = self.home / "rclone.conf"
-        config.write_text(
-            "".join(
-                f"[{side}]\ntype = s3\nprovider = Minio\nendpoint = {bucket.endpoint}\n"
-                f"region = {REGION}\naccess_key_id = {ACCESS_KEY}\n"
-                f"secret_access_key = {SECRET_KEY}\n"
-                for side, bucket in self.buckets.items()
-            )
-        )
+        config.write_text("".join(remote(side, bucket) for side, bucket in self.buckets.items()))
         names = [
             f"{side}:{place.name}" if isinstance(place, Bucket) else url(place)
             for side, place in self.sides.items()
@@ -78,6 +71,19 @@ class Job:
     def only_bucket(self) -> Bucket:
         (bucket,) = self.buckets.values()
         return bucket
+
+
+def remote(name: str, bucket: Bucket) -> str:
+    if isinstance(bucket, GcsBucket):
+        return (
+            f"[{name}]\ntype = google cloud storage\nanonymous = true\n"
+            f"endpoint = {bucket.endpoint}/storage/v1/\n"
+        )
+    return (
+        f"[{name}]\ntype = s3\nprovider = Minio\nendpoint = {bucket.endpoint}\n"
+        f"region = {REGION}\naccess_key_id = {ACCESS_KEY}\n"
+        f"secret_access_key = {SECRET_KEY}\n"
+    )
 
 
 def url(place: Place) -> str:

@@ -1,5 +1,7 @@
 //! What a store says about an object.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
@@ -23,6 +25,8 @@ pub struct Entry {
     pub checksums: Checksums,
     /// Encrypted under a key that the customer manages. A listing may not know.
     pub has_customer_key: bool,
+    /// For its own store, if a read tells less than a listing does. Others use [`Head::metadata`].
+    pub metadata: Option<Arc<Metadata>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -116,6 +116,11 @@ pub trait Store: Any + Send + Sync {
         false
     }
 
+    /// False if there is no [`Upload::copy_part`], and [`Self::copy_from`] takes any size instead.
+    fn copies_in_parts(&self) -> bool {
+        true
+    }
+
     /// Copies `entry`'s version and its metadata inside the store. Of `target.metadata`, only
     /// `object` is used, and it replaces the source's.
     /// `Unsupported` tells the engine to carry the bytes itself. If the store does not say which

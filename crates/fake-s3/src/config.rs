@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::GcsConfig;
+
 /// The default is AWS in `us-east-1`, without latency.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -32,6 +34,8 @@ pub struct Config {
     pub min_part_size: usize,
     /// Keeps every request, with its body, for [`crate::FakeS3::requests`].
     pub record_requests: bool,
+    /// Makes the server speak Google Cloud Storage's protocol instead.
+    pub gcs: Option<GcsConfig>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +83,7 @@ impl Default for Config {
             max_parts: 10_000,
             min_part_size: 5 << 20,
             record_requests: true,
+            gcs: None,
         }
     }
 }

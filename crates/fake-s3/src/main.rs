@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use clap::Parser;
-use sealift_fake_s3::{Config, FakeS3};
+use sealift_fake_s3::{Config, FakeS3, GcsConfig};
 
 /// An in-memory S3 with cloud latency. Prints its endpoint and runs until standard input closes.
 #[derive(Parser)]
@@ -18,6 +18,9 @@ struct Arguments {
     /// Added to every listing page.
     #[arg(long, default_value_t = 100)]
     list_latency_ms: u64,
+    /// Speak Google Cloud Storage's protocol instead.
+    #[arg(long)]
+    gcs: bool,
 }
 
 fn main() -> io::Result<()> {
@@ -26,6 +29,7 @@ fn main() -> io::Result<()> {
         latency: Duration::from_millis(arguments.latency_ms),
         list_latency: Duration::from_millis(arguments.list_latency_ms),
         record_requests: false,
+        gcs: arguments.gcs.then(GcsConfig::default),
         ..Config::default()
     };
     let server = FakeS3::bind(arguments.port, config)?;

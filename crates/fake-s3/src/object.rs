@@ -5,7 +5,7 @@ use hyper::header::{HeaderName, HeaderValue};
 use jiff::Timestamp;
 
 use crate::checksum::md5;
-use crate::{Algorithm, Checksum, Encryption};
+use crate::{Algorithm, Checksum, Encryption, GcsFields};
 
 /// The fields are independent, so a test can make a body disagree with its checksums.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct Object {
     pub parts: Vec<ObjectPart>,
     pub encryption: Encryption,
     pub storage: Storage,
+    pub gcs: GcsFields,
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +114,7 @@ impl Object {
             parts: Vec::new(),
             encryption: Encryption::S3,
             storage: Storage::Standard,
+            gcs: GcsFields::new(),
         }
     }
 

@@ -68,7 +68,7 @@ impl Reply {
 
 /// An S3 error.
 pub(crate) struct Refusal {
-    status: u16,
+    pub status: u16,
     pub code: &'static str,
     pub message: Cow<'static, str>,
     details: Vec<(&'static str, String)>,

@@ -50,6 +50,11 @@ pub enum Operation {
     AbortMultipartUpload,
     ListMultipartUploads,
     ListParts,
+    GetObjectAcl,
+    ComposeObject,
+    PatchObject,
+    /// A chunk of a resumable session.
+    ResumeUpload,
     /// Answered with 501.
     Unsupported,
 }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::api::Call;
 use crate::fault::{Body, deliver};
 use crate::reply::{Refusal, Reply};
-use crate::{Config, Fault, Operation, Request, Store, admin};
+use crate::{Config, Fault, Operation, Request, Store, admin, gcs};
 
 /// The most that a Content-Length alone makes the server allocate.
 const MAX_RESERVATION: u64 = 64 << 20;
@@ -35,14 +35,15 @@ impl Service {
     /// An error closes the connection.
     pub async fn serve(&self, request: hyper::Request<Incoming>) -> io::Result<Response<Body>> {
         let (head, body) = request.into_parts();
-        let request = match Request::new(head, read_body(body).await?) {
+        let config = self.config.lock().clone();
+        let decode = if config.gcs.is_some() { gcs::request } else { Request::new };
+        let request = match decode(head, read_body(body).await?) {
             Ok(request) => request,
             Err(refusal) => return Ok(deliver(refusal.into(), None)),
         };
         if request.bucket == admin::BUCKET {
             return Ok(deliver(admin::handle(self, &request).unwrap_or_else(Reply::from), None));
         }
-        let config = self.config.lock().clone();
         *self.counts.lock().entry(request.operation).or_default() += 1;
         if config.record_requests {
             self.requests.lock().push(request.clone());
@@ -94,7 +95,8 @@ fn wait_for(request: &Request, config: &Config, fault: Option<&Fault>) -> Durati
 }
 
 fn answer(call: &Call) -> Option<Reply> {
-    let injected = |status, code| Refusal::new(status, code, "an injected fault").into();
+    let render = if call.config.gcs.is_some() { gcs::error_document } else { Reply::from };
+    let injected = |status, code| render(Refusal::new(status, code, "an injected fault"));
     match call.fault {
         Some(&Fault::Error { status, code }) => Some(injected(status, code)),
         Some(&Fault::ErrorAfter { status, code }) => {

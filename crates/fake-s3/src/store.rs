@@ -1,13 +1,14 @@
 //! Buckets, objects and open uploads, and direct access to them.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use crate::{Algorithm, Checksum, Layout, Object};
+use crate::{Algorithm, Checksum, Layout, Object, gcs};
 
 /// How many different bodies a seeded bucket's keys share.
 const SEEDED_BODIES: u64 = 251;
@@ -32,6 +33,8 @@ pub(crate) struct Stored {
     pub object: Object,
     /// What follows the key in a listing entry, rendered once.
     pub listing_xml: OnceLock<Vec<u8>>,
+    pub gcs_json: OnceLock<gcs::Rendered>,
+    pub generation: u64,
 }
 
 pub(crate) struct Upload {
@@ -160,7 +163,12 @@ impl Bucket {
 
 impl Stored {
     fn new(object: Object) -> Arc<Self> {
-        Arc::new(Self { object, listing_xml: OnceLock::new() })
+        static NEXT_GENERATION: AtomicU64 = AtomicU64::new(1_700_000_000_000_000);
+        Arc::new(Self::at(NEXT_GENERATION.fetch_add(1, Ordering::Relaxed), object))
+    }
+
+    pub fn at(generation: u64, object: Object) -> Self {
+        Self { object, listing_xml: OnceLock::new(), gcs_json: OnceLock::new(), generation }
     }
 }
 

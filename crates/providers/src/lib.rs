@@ -5,6 +5,7 @@ mod aws;
 mod bounds;
 mod clock;
 mod environment;
+mod google;
 mod hdfs;
 mod http;
 mod lease;

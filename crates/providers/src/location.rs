@@ -17,6 +17,7 @@ pub(crate) enum Location<'a> {
     ListOnTheWeb(&'a str),
     /// Another location, which is a URL list.
     StoredList(&'a OsStr),
+    Gcs(&'a OsStr),
     Remote {
         name: &'a str,
         path: &'a OsStr,
@@ -58,12 +59,13 @@ impl<'a> Location<'a> {
         match scheme.to_ascii_lowercase().as_str() {
             "s3" => Ok(Self::S3(rest)),
             "hdfs" => Ok(Self::Hdfs(text(rest)?)),
+            "gs" => Ok(Self::Gcs(rest)),
             "posix" if Path::new(rest).is_absolute() => Ok(Self::Path(Path::new(rest))),
             "posix" => Err(refuse("posix:// takes an absolute path, as in posix:///data")),
             _ => Err(refuse(format!(
                 "{scheme}:// locations are not supported; give a path, posix:///path, \
-                 s3://bucket/prefix, hdfs://host/path, the https:// address of a URL list, \
-                 or remote:bucket/path from rclone.conf"
+                 s3://bucket/prefix, gs://bucket/prefix, hdfs://host/path, the https:// address \
+                 of a URL list, or remote:bucket/path from rclone.conf"
             ))),
         }
     }

@@ -10,7 +10,7 @@ use sealift_core::{ErrorKind, Result, Store};
 use crate::location::{self, Location};
 use crate::posix::PosixStore;
 use crate::rclone::{self, Remote};
-use crate::{Environment, Role, aws, hdfs, http, web};
+use crate::{Environment, Role, aws, google, hdfs, http, web};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -70,6 +70,9 @@ impl Providers {
                     let list = web::ListLocation::Stored(list);
                     return web::open(list, self.clients.trusting(None)).await;
                 }
+                Location::Gcs(path) => {
+                    return self.open_gcs("gs://", path, google::Config::default(), options);
+                }
                 Location::Remote { name, path } => (name, path),
             };
             if aliases.iter().any(|alias| alias == name) {
@@ -97,6 +100,9 @@ impl Providers {
                         &self.settings.env,
                     );
                 }
+                Remote::Gcs(config) => {
+                    return self.open_gcs(&format!("{name}:"), unrooted(path), *config, options);
+                }
                 Remote::Alias(base) => {
                     aliases.push(name.to_owned());
                     target = beneath(&base, path);
@@ -121,6 +127,16 @@ impl Providers {
             config.role = None;
         }
         aws::open(label, path, config, &self.settings.env, &self.clients).await
+    }
+
+    fn open_gcs(
+        &self,
+        label: &str,
+        path: &OsStr,
+        config: google::Config,
+        options: &OpenOptions,
+    ) -> Result<Arc<dyn Store>> {
+        google::open(label, path, config, options, &self.settings.env, &self.clients)
     }
 
     fn rclone(&self) -> Result<&rclone::Config> {

@@ -12,7 +12,11 @@ use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{
     CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv,
 };
+use ring::rand::SystemRandom;
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use ring::{digest, hmac};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
 
 use crate::http::{Body, Client, Origin};
 use crate::{Environment, settings_file};
@@ -77,6 +81,21 @@ impl CryptoProvider for Hashes {
 
     fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> Result<[u8; 32]> {
         sized(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input))
+    }
+
+    fn rsa_pkcs1v15_sha256_sign(&self, key_pem: &[u8], message: &[u8]) -> Result<Vec<u8>> {
+        let key = match PrivateKeyDer::from_pem_slice(key_pem) {
+            Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
+            Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
+            _ => None,
+        };
+        let unfit =
+            || Error::credential_invalid("the private key is no RSA key of 2048 bits or more");
+        let key = key.ok_or_else(unfit)?;
+        let mut signature = vec![0; key.public().modulus_len()];
+        key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message, &mut signature)
+            .map_err(|_| unfit())?;
+        Ok(signature)
     }
 }
 

@@ -61,7 +61,7 @@ impl Copy<'_> {
             // Parts would give an object that was uploaded whole an ETag that proves nothing.
             let uploaded_whole = entry.tag.is_some_and(|tag| tag.parts == 0)
                 && entry.size <= run.sink.store.capabilities().parts.max_size;
-            let sent = if uploaded_whole || self.is_small() {
+            let sent = if uploaded_whole || self.is_small() || !run.sink.store.copies_in_parts() {
                 Box::pin(inside::copy(self)).await
             } else {
                 Box::pin(large::copy(self, Route::InsideStore)).await

@@ -13,6 +13,7 @@ mod write;
 
 use parking_lot::MappedMutexGuard;
 
+use crate::gcs::Gcs;
 use crate::reply::{Refusal, Reply, Result};
 use crate::store::Bucket;
 use crate::{Config, Fault, Operation, Request, Store, Support};
@@ -29,6 +30,9 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     pub fn handle(&self) -> Reply {
+        if let Some(settings) = &self.config.gcs {
+            return Gcs { call: self, settings }.handle();
+        }
         access::refusal(self).unwrap_or_else(|| self.dispatch().unwrap_or_else(Reply::from))
     }
 
@@ -56,7 +60,7 @@ impl Call<'_> {
             Operation::AbortMultipartUpload => multipart::abort(self),
             Operation::ListMultipartUploads => list::uploads(self),
             Operation::ListParts => multipart::list_parts(self),
-            Operation::Unsupported => Err(Refusal::not_implemented("this operation")),
+            _ => Err(Refusal::not_implemented("this operation")),
         }
     }
 

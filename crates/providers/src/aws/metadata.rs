@@ -59,12 +59,7 @@ pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -
         }
     };
     for (name, value) in user {
-        // rclone reads no other form of it on S3.
-        let time = str::from_utf8(value).ok().filter(|_| name == "mtime");
-        match time.and_then(|time| time.parse().ok()) {
-            Some(time) => add(name, format_time(time).as_bytes())?,
-            None => add(name, value)?,
-        }
+        add(name, value)?;
     }
     let created = object.created.map(|time| (CREATED, time.to_string()));
     for (name, value) in attributes(file, &target.key).chain(created) {

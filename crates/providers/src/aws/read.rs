@@ -105,8 +105,18 @@ impl Bucket {
         let (version, tag) = report.etag().identify(modified);
         let (key, changed) = (key.clone(), modified);
         let (kind, has_customer_key) = (Kind::Object, attributes::has_customer_key(headers));
-        let entry =
-            Entry { key, kind, size, modified, changed, version, tag, checksums, has_customer_key };
+        let entry = Entry {
+            key,
+            kind,
+            size,
+            modified,
+            changed,
+            version,
+            tag,
+            checksums,
+            has_customer_key,
+            metadata: None,
+        };
         let mut metadata = metadata::read(headers);
         // An object never changes, so its last write made it.
         let created = metadata.object.created.or(Some(modified));

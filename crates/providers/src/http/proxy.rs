@@ -49,7 +49,7 @@ fn is_metadata_service(origin: &Origin) -> bool {
     match origin.address() {
         Some(IpAddr::V4(address)) => address.is_link_local(),
         Some(IpAddr::V6(address)) => address.segments()[..2] == [0xfd00, 0xec2],
-        None => false,
+        None => origin.host == "metadata.google.internal",
     }
 }
 

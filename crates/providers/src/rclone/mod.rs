@@ -1,5 +1,6 @@
 //! Remotes from the user's rclone.conf and `RCLONE_CONFIG_*` variables.
 
+mod gcs;
 mod hdfs;
 mod s3;
 mod section;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use ini::{Ini, ParseOption};
 use sealift_core::{Error, ErrorKind, Key, Result};
 
-use crate::{Environment, aws, settings_file};
+use crate::{Environment, aws, google, settings_file};
 use section::Section;
 
 pub(crate) enum Remote {
@@ -19,6 +20,7 @@ pub(crate) enum Remote {
     /// Another location, under which this remote's paths lie.
     Alias(String),
     S3(Box<aws::Config>),
+    Gcs(Box<google::Config>),
 }
 
 pub(crate) struct Config {
@@ -52,6 +54,9 @@ impl Config {
             None => Err(refuse("it has no type; add a line such as type = s3")),
             Some("s3") => s3::config(&section).map(|config| Remote::S3(Box::new(config))),
             Some("hdfs") => hdfs::config(&section).map(Remote::Hdfs),
+            Some("google cloud storage" | "googlecloudstorage" | "gcs") => {
+                gcs::config(&section, &self.env).map(|config| Remote::Gcs(Box::new(config)))
+            }
             Some("local") => {
                 section.refuse_others(&[], LOCAL_TUNING, LOCAL_UNSUPPORTED).map(|()| Remote::Local)
             }
@@ -60,7 +65,8 @@ impl Config {
                 None => Err(refuse("an alias needs a line remote = LOCATION")),
             },
             Some(other) => Err(refuse(format!(
-                "its type, {}, is not supported; the types are s3, hdfs, local and alias",
+                "its type, {}, is not supported; the types are s3, google cloud storage, hdfs, \
+                 local and alias",
                 Key::from(other.split_whitespace().next().unwrap_or_default())
             ))),
         };

@@ -33,10 +33,15 @@ impl<'a> Section<'a> {
     pub fn text(&self, key: &str) -> Option<String> {
         let variable = |name: String| self.env.text(&name.to_uppercase());
         variable(format!("{}{key}", self.variable_prefix))
-            .or_else(|| variable(format!("RCLONE_{}_{key}", self.backend()?)))
+            .or_else(|| variable(format!("RCLONE_{}_{key}", self.short_backend()?)))
             .or_else(|| self.in_file?.get(key).map(String::as_str))
             .filter(|value| !value.is_empty())
             .map(str::to_owned)
+    }
+
+    /// The backend as rclone's variables name it.
+    fn short_backend(&self) -> Option<&str> {
+        self.backend().map(|backend| if backend.starts_with("google") { "gcs" } else { backend })
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {

@@ -49,6 +49,9 @@ pub async fn any_range_lists_in_byte_order(client: &Client) {
 }
 
 pub async fn long_listings_come_in_pages(client: &Client) {
+    if client.quirks.slows_with_each_object {
+        return;
+    }
     let names: Vec<_> = (0..PAGE_SIZE + 50).map(|number| format!("{number:04}")).collect();
     let create = |name| async move { drop(client.create(name, "x").await) };
     stream::iter(&names).for_each_concurrent(32, create).await;

@@ -23,6 +23,10 @@ pub struct Quirks {
     pub ignores_checksums: bool,
     /// A write that expects a version succeeds although the key is missing, as on MinIO.
     pub ignores_version_of_missing_key: bool,
+    /// Every write succeeds, whatever it expects to find, as on the GCS emulator.
+    pub ignores_write_conditions: bool,
+    /// Filling a page takes minutes, as on the GCS emulator, so that is not tried.
+    pub slows_with_each_object: bool,
     /// An object `d` hides `d/x` from listings, as on MinIO.
     pub object_hides_prefix: bool,
     /// A server-side copy ignores the condition on its source.
@@ -39,6 +43,8 @@ impl Default for Quirks {
             refuses_name: |_| false,
             ignores_checksums: false,
             ignores_version_of_missing_key: false,
+            ignores_write_conditions: false,
+            slows_with_each_object: false,
             object_hides_prefix: false,
             ignores_copy_source_version: false,
             ignores_copy_condition: false,

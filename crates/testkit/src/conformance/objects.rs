@@ -76,6 +76,9 @@ fn is_stale(failure: Option<ErrorKind>) -> bool {
 }
 
 pub async fn writes_are_conditional(client: &Client) {
+    if client.quirks.ignores_write_conditions {
+        return;
+    }
     let conflict = Some(ErrorKind::Conflict);
     let first = client.create("object", "first").await;
     assert_eq!(failure(client.put(&client.target("object"), "again").await), conflict);

@@ -42,6 +42,9 @@ pub async fn zeros_replace_an_earlier_attempt_at_a_part(client: &Client) {
 }
 
 pub async fn completion_is_conditional(client: &Client) {
+    if client.quirks.ignores_write_conditions {
+        return;
+    }
     let body = random_bytes(5, client.part_len());
     let late = client.send_parts(&client.target("object"), &body).await;
     let first = client.create("object", "first").await;
@@ -127,7 +130,7 @@ pub async fn parts_are_copied_inside_the_store(client: &Client) {
     for (number, range) in [(1, 0..len), (2, len..body.len())] {
         let wanted = range.start as u64..range.end as u64;
         let outcome = again(|| upload.copy_part(number, store, &original, wanted.clone())).await;
-        if !store.can_copy_from(store) {
+        if !store.can_copy_from(store) || !store.copies_in_parts() {
             assert_eq!(failure(outcome), Some(ErrorKind::Unsupported));
             return again(|| upload.abort()).await.unwrap();
         }

@@ -103,6 +103,7 @@ impl Object {
         let digests = if options.listed_checksums { options.digests } else { Digests::None };
         Entry {
             has_customer_key: options.listed_checksums && self.metadata.object.kms_key.is_some(),
+            metadata: None,
             key,
             kind: Kind::Object,
             size: self.body.len() as u64,

@@ -2,12 +2,14 @@
 //!
 //! A test that uses them is marked `#[ignore = "needs ..."]`. Everything here panics on failure.
 
+mod gcs;
 mod hdfs;
 mod process;
 mod s3;
 mod tools;
 mod web;
 
+pub use gcs::{GcsEmulator, google_python};
 pub use hdfs::Hadoop;
 pub use s3::{S3Server, boto3};
 pub use tools::{isolate, stdout_of, tool};

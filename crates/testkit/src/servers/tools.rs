@@ -16,7 +16,9 @@ pub fn isolate(command: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         let is_setting =
-            ["AWS_", "RCLONE_", "MINIO_", "HADOOP_"].iter().any(|start| upper.starts_with(start));
+            ["AWS_", "RCLONE_", "MINIO_", "HADOOP_", "GOOGLE_", "GCE_", "STORAGE_EMULATOR_"]
+                .iter()
+                .any(|start| upper.starts_with(start));
         if is_setting || upper.ends_with("_PROXY") {
             command.env_remove(name);
         }
@@ -25,6 +27,8 @@ pub fn isolate(command: &mut Command) -> &mut Command {
         ("AWS_EC2_METADATA_DISABLED", "true"),
         ("AWS_CONFIG_FILE", "/dev/null"),
         ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+        ("CLOUDSDK_CONFIG", "/dev/null"),
+        ("NO_GCE_CHECK", "true"),
         ("RCLONE_CONFIG", "/dev/null"),
     ])
 }

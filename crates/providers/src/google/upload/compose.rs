@@ -1,0 +1,204 @@
+//! An upload whose parts are temporary objects.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use async_trait::async_trait;
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
+use hyper::Method;
+use parking_lot::Mutex;
+use sealift_core::{Algorithm, Commit, Digest, ErrorKind, Part, PartCheck, Result, Upload};
+use serde_json::json;
+
+use super::{Goal, ID_LEN, MARK, body_of, check_part, incomplete};
+use crate::google::MAX_NAME_LEN;
+use crate::google::bucket::Bucket;
+use crate::google::fault::taking;
+use crate::google::list::Listing;
+use crate::google::metadata::Description;
+use crate::google::resource::{Resource, WRITTEN, base64, expected_generation, parse};
+
+pub(super) const KIND: &str = "compose";
+const MAX_SOURCES: usize = 32;
+const JOINS_AT_ONCE: usize = 16;
+/// For the two numbers after the id.
+const MAX_SUFFIX_LEN: usize = 24;
+
+pub(super) struct Composition {
+    goal: Goal,
+    /// What the names of the temporary objects start with.
+    stem: String,
+    token: String,
+    /// How they are written: no less private than the object itself.
+    temporary: Description,
+    attempts: AtomicU32,
+    /// By the number of the first part in each.
+    pieces: Mutex<BTreeMap<u32, Piece>>,
+}
+
+#[derive(Clone)]
+struct Piece {
+    name: String,
+    generation: String,
+    size: u64,
+}
+
+impl Piece {
+    fn of(resource: &Resource) -> Self {
+        let (name, generation) = (resource.name.to_string(), resource.generation.to_string());
+        Self { name, generation, size: resource.size }
+    }
+}
+
+pub(super) fn has_room_under(root: &str) -> bool {
+    root.len() + MARK.len() + ID_LEN + MAX_SUFFIX_LEN <= MAX_NAME_LEN
+}
+
+impl Composition {
+    pub fn new(goal: Goal, root: &str) -> Self {
+        let id = format!("{:0ID_LEN$x}", fastrand::u128(1..));
+        let Description { resource, kms_key, predefined_acl } = &goal.description;
+        let has_own_acl = resource.contains_key("acl") || predefined_acl.is_some();
+        let temporary = Description {
+            kms_key: kms_key.clone(),
+            predefined_acl: has_own_acl.then(|| "private".into()),
+            ..Description::default()
+        };
+        Self {
+            goal,
+            stem: format!("{root}{MARK}{id}"),
+            token: format!("{KIND}:{id}"),
+            temporary,
+            attempts: AtomicU32::new(0),
+            pieces: Mutex::default(),
+        }
+    }
+
+    /// The store deletes the sources as it joins them, and keeps no soft-deleted copies of them.
+    async fn compose(
+        &self,
+        name: &str,
+        generation: &str,
+        description: &Description,
+        sources: &[(u32, Piece)],
+    ) -> Result<Vec<u8>> {
+        let bucket = &self.goal.bucket;
+        let sources = sources
+            .iter()
+            .map(|(_, piece)| json!({ "name": piece.name, "generation": piece.generation }));
+        let mut destination = description.resource.clone();
+        destination.insert("contentType".into(), description.content_type().into());
+        let request = json!({
+            "destination": destination,
+            "sourceObjects": sources.collect::<Vec<_>>(),
+            "deleteSourceObjects": true,
+        });
+        let call = bucket
+            .call(Method::POST, format!("{}/compose", bucket.object_path(name)))
+            .query("ifGenerationMatch", generation)
+            .query_if("kmsKeyName", description.kms_key.as_deref())
+            .query_if("destinationPredefinedAcl", description.predefined_acl.as_deref())
+            .fields(WRITTEN);
+        bucket
+            .fetch(call.json(&request))
+            .await
+            .map_err(taking(ErrorKind::NotFound, ErrorKind::Conflict))
+    }
+
+    /// Replaces neighbouring pieces with one.
+    async fn join(&self, group: Vec<(u32, Piece)>) -> Result<()> {
+        let [(first, _), .., (last, _)] = group[..] else { return Ok(()) };
+        let name = format!("{}-{first}-{last}", self.stem);
+        let document = match self.compose(&name, "0", &self.temporary, &group).await {
+            // An earlier call did it, and its reply was lost.
+            Err(error) if error.kind == ErrorKind::Conflict => {
+                self.goal.bucket.resource(&name, WRITTEN).await?.ok_or(error)?
+            }
+            document => document?,
+        };
+        let joined = Piece::of(&parse(&document)?);
+        let mut pieces = self.pieces.lock();
+        pieces.retain(|number, _| !(first..=last).contains(number));
+        pieces.insert(first, joined);
+        Ok(())
+    }
+
+    /// Joins pieces until one request can take them all.
+    async fn reduce(&self) -> Result<Vec<(u32, Piece)>> {
+        let mut span = MAX_SOURCES;
+        loop {
+            let pieces = Vec::from_iter(self.pieces.lock().clone());
+            if pieces.len() <= MAX_SOURCES {
+                return Ok(pieces);
+            }
+            // Groups go by part number, so that a repeated call forms the same ones.
+            let group_of = |number: u32| (number as usize).saturating_sub(1) / span;
+            let groups = pieces.chunk_by(|a, b| group_of(a.0) == group_of(b.0));
+            let groups: Vec<_> = groups.map(<[_]>::to_vec).collect();
+            let groups = stream::iter(groups).map(Ok);
+            groups.try_for_each_concurrent(JOINS_AT_ONCE, |group| self.join(group)).await?;
+            span *= MAX_SOURCES;
+        }
+    }
+}
+
+#[async_trait]
+impl Upload for Composition {
+    fn part_check(&self) -> PartCheck {
+        PartCheck::After(Algorithm::Crc32c)
+    }
+
+    fn token(&self) -> Option<&str> {
+        Some(&self.token)
+    }
+
+    async fn put_part(&self, part: Part) -> Result<()> {
+        // A name for each attempt, so that one that arrives late cannot replace a good one.
+        let name = format!("{}-{}.{}", self.stem, part.number, self.attempts.fetch_add(1, Relaxed));
+        let bucket = &self.goal.bucket;
+        let call = bucket.upload_call("media", &name, &self.temporary);
+        let call = call.body(self.temporary.content_type(), body_of(part.len, part.chunks));
+        let document = bucket.upload(call).await?;
+        let resource: Resource = parse(&document)?;
+        check_part(part.digest, resource.written().checksums.get(Algorithm::Crc32c)).await?;
+        self.pieces.lock().insert(part.number, Piece::of(&resource));
+        Ok(())
+    }
+
+    async fn complete(&self, crc: Option<Digest>) -> Result<Commit> {
+        let Goal { bucket, name, size, condition, description } = &self.goal;
+        if self.pieces.lock().values().map(|piece| piece.size).sum::<u64>() != *size {
+            return Err(incomplete());
+        }
+        let mut description = description.clone();
+        description.resource.extend(crc.map(|crc| ("crc32c".into(), base64(crc).into())));
+        let pieces = self.reduce().await?;
+        let generation = expected_generation(condition);
+        let document = self.compose(name, generation, &description, &pieces).await?;
+        let written = parse::<Resource>(&document)?.written();
+        // Failed attempts may have left parts. The object stands even if they cannot be removed.
+        let _ = sweep(bucket, &self.stem).await;
+        Ok(future::ready(Ok(written)).boxed())
+    }
+
+    async fn abort(&self) -> Result<()> {
+        sweep(&self.goal.bucket, &self.stem).await
+    }
+}
+
+/// Removes the temporary objects of one upload.
+pub(super) async fn sweep(bucket: &Bucket, stem: &str) -> Result<()> {
+    let mut token = None;
+    loop {
+        let document = bucket.fetch(bucket.listing(stem, WRITTEN, token.as_deref())).await?;
+        let listing = Listing::parse(&document)?;
+        let ours = listing.items.iter().filter(|item| item.name.starts_with(stem));
+        let erasures = ours.map(|item| bucket.erasure(&item.name, &item.generation)).collect();
+        bucket.delete(erasures).await?.into_iter().collect::<Result<()>>()?;
+        if listing.next_page_token.is_none() || listing.next_page_token == token {
+            return Ok(());
+        }
+        token = listing.next_page_token;
+    }
+}
