@@ -38,6 +38,19 @@ def from_conda(prefix: Path, specs: list[str]) -> None:
     run(BIN / "python", Path(__file__).with_name("conda_install.py"), prefix, *specs)
 
 
+def from_npm(prefix: Path, specs: list[str]) -> None:
+    """Leaves `node` beside the programs, from the system or else from conda-forge."""
+    folder = prefix / "bin"
+    if (node := shutil.which("node")) and shutil.which("npm"):
+        folder.mkdir(parents=True)
+        (folder / "node").symlink_to(node)
+    else:
+        from_conda(prefix, ["nodejs>=22"])
+    path = f"PATH={folder}{os.pathsep}{os.environ['PATH']}"
+    quiet = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+    run("env", path, "npm", "install", "--global", "--prefix", prefix, *quiet, *specs)
+
+
 def from_cargo(prefix: Path, specs: list[str]) -> None:
     run("cargo", "install", "--locked", "--root", prefix, *specs)
 
@@ -93,6 +106,7 @@ FOR_TESTS = [
         ["gcp-storage-emulator"],
     ),
     Package("minio", from_conda, ["minio-server==2025.01.20.14.49.07"], ["minio"]),
+    Package("azurite", from_npm, ["azurite@3.37.0"], ["node"]),
     Package("rclone", from_conda, ["rclone==1.73.3"], ["rclone"]),
     Package("java", from_conda, ["openjdk=17"], ["java"]),
     Package("hadoop", hadoop_from_pyspark, ["pyspark==3.0.1"], ["hadoop"]),

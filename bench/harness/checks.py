@@ -17,7 +17,8 @@ def fault_in_effect(
     if not isinstance(work, Copy):
         if writes := [name for name in requests if not name.startswith(READS)]:
             return f"it sent {', '.join(writes)}, with nothing to write"
-        if requests.get("ListObjects", 0) < len(job.buckets) * serial_pages(expected.objects):
+        pages = serial_pages(expected.objects, job.source.page_size)
+        if requests.get("ListObjects", 0) < len(job.buckets) * pages:
             return "it listed too few pages to have seen every key"
     elif job.sink and (found := job.sink.contents()) != expected:
         return f"the sink holds {found}, not {expected}"

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .places import FakeBucket, Folder, GcsBucket, MinioBucket
+from .places import AzureContainer, FakeBucket, Folder, GcsBucket, MinioBucket
 from .results import MIB
 from .servers import FakeS3, Minio, fake_s3, minio_over_tls
 
@@ -58,6 +58,9 @@ class Lab:
 
     def gcs_bucket(self, server: FakeS3 | None = None) -> GcsBucket:
         return GcsBucket(server or self.fake_s3("--gcs"), self.new_name())
+
+    def azure_container(self, server: FakeS3 | None = None) -> AzureContainer:
+        return AzureContainer(server or self.fake_s3("--azure"), self.new_name())
 
     def minio_bucket(self, server: Minio) -> MinioBucket:
         return MinioBucket(server, self.new_name())

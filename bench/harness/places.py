@@ -32,6 +32,9 @@ class Contents:
 
 
 class Place(ABC):
+    page_size = 1000
+    """The most entries in a page of a listing."""
+
     @abstractmethod
     def contents(self) -> Contents: ...
 
@@ -101,6 +104,12 @@ class FakeBucket(Bucket):
 
 class GcsBucket(FakeBucket):
     """On a fake that speaks Google's protocol."""
+
+
+class AzureContainer(FakeBucket):
+    """On a fake that speaks Azure's protocol."""
+
+    page_size = 5000
 
 
 class MinioBucket(Bucket):

@@ -74,8 +74,8 @@ class Bound:
 Target = Ratio | Bound
 
 
-def serial_pages(objects: int) -> int:
-    return -(-objects // 1000)
+def serial_pages(objects: int, page_size: int = 1000) -> int:
+    return -(-objects // page_size)
 
 
 def few_pages(listings: int) -> Bound:

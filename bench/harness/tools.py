@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .hdfs import USER, HdfsFolder
-from .places import Bucket, File, Folder, GcsBucket, Place
+from .places import AzureContainer, Bucket, File, Folder, GcsBucket, Place
 from .servers import ACCESS_KEY, REGION, SECRET_KEY
 from .url_list import UrlList
 
@@ -74,6 +74,11 @@ class Job:
 
 
 def remote(name: str, bucket: Bucket) -> str:
+    if isinstance(bucket, AzureContainer):
+        return (
+            f"[{name}]\ntype = azureblob\nuse_emulator = true\n"
+            f"endpoint = {bucket.endpoint}/devstoreaccount1\n"
+        )
     if isinstance(bucket, GcsBucket):
         return (
             f"[{name}]\ntype = google cloud storage\nanonymous = true\n"

@@ -27,6 +27,7 @@ pub trait Store: Any + Send + Sync {
 
     fn place(&self) -> &Place;
 
+    /// Where only the service can tell the layout, it is final once the store has answered a call.
     fn capabilities(&self) -> &Capabilities;
 
     /// If the root's name may be that of one object: the store around it, and its key there.

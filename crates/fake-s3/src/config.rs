@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::GcsConfig;
+use crate::{AzureConfig, GcsConfig};
 
 /// The default is AWS in `us-east-1`, without latency.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct Config {
     pub record_requests: bool,
     /// Makes the server speak Google Cloud Storage's protocol instead.
     pub gcs: Option<GcsConfig>,
+    /// Makes it speak Azure Blob Storage's, for the account `devstoreaccount1`.
+    pub azure: Option<AzureConfig>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +86,7 @@ impl Default for Config {
             min_part_size: 5 << 20,
             record_requests: true,
             gcs: None,
+            azure: None,
         }
     }
 }

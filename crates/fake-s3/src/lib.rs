@@ -23,6 +23,7 @@
 
 mod admin;
 mod api;
+mod azure;
 mod checksum;
 mod config;
 mod fault;
@@ -36,6 +37,7 @@ mod service;
 mod store;
 mod xml;
 
+pub use azure::{AzureConfig, Namespace};
 pub use checksum::{Algorithm, Checksum};
 pub use config::{Config, Encryption, Support, WrongRegion};
 pub use fault::Fault;

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use clap::Parser;
-use sealift_fake_s3::{Config, FakeS3, GcsConfig};
+use sealift_fake_s3::{AzureConfig, Config, FakeS3, GcsConfig};
 
 /// An in-memory S3 with cloud latency. Prints its endpoint and runs until standard input closes.
 #[derive(Parser)]
@@ -21,6 +21,9 @@ struct Arguments {
     /// Speak Google Cloud Storage's protocol instead.
     #[arg(long)]
     gcs: bool,
+    /// Speak Azure Blob Storage's protocol instead.
+    #[arg(long, conflicts_with = "gcs")]
+    azure: bool,
 }
 
 fn main() -> io::Result<()> {
@@ -30,6 +33,7 @@ fn main() -> io::Result<()> {
         list_latency: Duration::from_millis(arguments.list_latency_ms),
         record_requests: false,
         gcs: arguments.gcs.then(GcsConfig::default),
+        azure: arguments.azure.then(AzureConfig::default),
         ..Config::default()
     };
     let server = FakeS3::bind(arguments.port, config)?;

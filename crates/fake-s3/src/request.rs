@@ -55,6 +55,8 @@ pub enum Operation {
     PatchObject,
     /// A chunk of a resumable session.
     ResumeUpload,
+    GetAccountInformation,
+    SetTier,
     /// Answered with 501.
     Unsupported,
 }

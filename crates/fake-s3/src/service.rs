@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::api::Call;
 use crate::fault::{Body, deliver};
 use crate::reply::{Refusal, Reply};
-use crate::{Config, Fault, Operation, Request, Store, admin, gcs};
+use crate::{Config, Fault, Operation, Request, Store, admin, azure, gcs};
 
 /// The most that a Content-Length alone makes the server allocate.
 const MAX_RESERVATION: u64 = 64 << 20;
@@ -36,7 +36,11 @@ impl Service {
     pub async fn serve(&self, request: hyper::Request<Incoming>) -> io::Result<Response<Body>> {
         let (head, body) = request.into_parts();
         let config = self.config.lock().clone();
-        let decode = if config.gcs.is_some() { gcs::request } else { Request::new };
+        let decode = match (&config.gcs, &config.azure) {
+            (Some(_), _) => gcs::request,
+            (_, Some(_)) => azure::request,
+            _ => Request::new,
+        };
         let request = match decode(head, read_body(body).await?) {
             Ok(request) => request,
             Err(refusal) => return Ok(deliver(refusal.into(), None)),

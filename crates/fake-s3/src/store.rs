@@ -33,6 +33,7 @@ pub(crate) struct Stored {
     pub object: Object,
     /// What follows the key in a listing entry, rendered once.
     pub listing_xml: OnceLock<Vec<u8>>,
+    pub azure_xml: OnceLock<Vec<u8>>,
     pub gcs_json: OnceLock<gcs::Rendered>,
     pub generation: u64,
 }
@@ -168,7 +169,13 @@ impl Stored {
     }
 
     pub fn at(generation: u64, object: Object) -> Self {
-        Self { object, listing_xml: OnceLock::new(), gcs_json: OnceLock::new(), generation }
+        Self {
+            object,
+            listing_xml: OnceLock::new(),
+            azure_xml: OnceLock::new(),
+            gcs_json: OnceLock::new(),
+            generation,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod aws;
+mod azure;
 mod bounds;
 mod clock;
 mod environment;

@@ -18,6 +18,10 @@ pub(crate) enum Location<'a> {
     /// Another location, which is a URL list.
     StoredList(&'a OsStr),
     Gcs(&'a OsStr),
+    /// `container/prefix`, exactly as written.
+    Azure(&'a OsStr),
+    /// A whole URL, which may hold a SAS.
+    AzureUrl(&'a str),
     Remote {
         name: &'a str,
         path: &'a OsStr,
@@ -30,6 +34,9 @@ impl<'a> Location<'a> {
         let bytes = location.as_bytes();
         if bytes.is_empty() {
             return Err(refuse("the location is empty; write . for the current folder"));
+        }
+        if let Some(url) = location.to_str().filter(|url| crate::azure::is_blob_url(url)) {
+            return Ok(Self::AzureUrl(url));
         }
         let separator = bytes.iter().position(|byte| matches!(byte, b':' | b'/' | b'='));
         let (name, rest) = match separator.map(|at| (&bytes[..at], bytes[at], &bytes[at + 1..])) {
@@ -60,12 +67,13 @@ impl<'a> Location<'a> {
             "s3" => Ok(Self::S3(rest)),
             "hdfs" => Ok(Self::Hdfs(text(rest)?)),
             "gs" => Ok(Self::Gcs(rest)),
+            "az" => Ok(Self::Azure(rest)),
             "posix" if Path::new(rest).is_absolute() => Ok(Self::Path(Path::new(rest))),
             "posix" => Err(refuse("posix:// takes an absolute path, as in posix:///data")),
             _ => Err(refuse(format!(
                 "{scheme}:// locations are not supported; give a path, posix:///path, \
-                 s3://bucket/prefix, gs://bucket/prefix, hdfs://host/path, the https:// address \
-                 of a URL list, or remote:bucket/path from rclone.conf"
+                 s3://bucket/prefix, gs://bucket/prefix, az://container/path, hdfs://host/path, \
+                 the https:// address of a URL list, or remote:bucket/path from rclone.conf"
             ))),
         }
     }

@@ -10,7 +10,7 @@ use sealift_core::{ErrorKind, Result, Store};
 use crate::location::{self, Location};
 use crate::posix::PosixStore;
 use crate::rclone::{self, Remote};
-use crate::{Environment, Role, aws, google, hdfs, http, web};
+use crate::{Environment, Role, aws, azure, google, hdfs, http, web};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -73,6 +73,15 @@ impl Providers {
                 Location::Gcs(path) => {
                     return self.open_gcs("gs://", path, google::Config::default(), options);
                 }
+                Location::Azure(path) => {
+                    let config = azure::Config::ambient(&self.settings.env)?;
+                    return self.open_azure("az://", path, config, options);
+                }
+                Location::AzureUrl(url) => {
+                    let (config, path) = azure::Config::from_url(url, &self.settings.env)?;
+                    let label = format!("{}/", config.endpoint.url());
+                    return self.open_azure(&label, path.as_ref(), config, options);
+                }
                 Location::Remote { name, path } => (name, path),
             };
             if aliases.iter().any(|alias| alias == name) {
@@ -102,6 +111,9 @@ impl Providers {
                 }
                 Remote::Gcs(config) => {
                     return self.open_gcs(&format!("{name}:"), unrooted(path), *config, options);
+                }
+                Remote::Azure(config) => {
+                    return self.open_azure(&format!("{name}:"), unrooted(path), *config, options);
                 }
                 Remote::Alias(base) => {
                     aliases.push(name.to_owned());
@@ -137,6 +149,22 @@ impl Providers {
         options: &OpenOptions,
     ) -> Result<Arc<dyn Store>> {
         google::open(label, path, config, options, &self.settings.env, &self.clients)
+    }
+
+    fn open_azure(
+        &self,
+        label: &str,
+        path: &OsStr,
+        mut config: azure::Config,
+        options: &OpenOptions,
+    ) -> Result<Arc<dyn Store>> {
+        let path = path.to_str().ok_or_else(|| {
+            ErrorKind::InvalidInput.because("an Azure container and prefix must be valid UTF-8")
+        })?;
+        if options.anonymous {
+            config.identity = azure::Identity::Anonymous;
+        }
+        azure::open(label, path, config, options.role, &self.settings.env, &self.clients)
     }
 
     fn rclone(&self) -> Result<&rclone::Config> {

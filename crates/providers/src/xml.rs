@@ -1,4 +1,4 @@
-//! Reads S3's XML replies without building a tree.
+//! Reads stores' XML replies without building a tree.
 //!
 //! Only tags are scanned for. quick-xml's events took over half the CPU time of a listing, so it
 //! is left with unescaping the text that is used.
@@ -17,6 +17,8 @@ pub(crate) struct Element<'a> {
     pub name: &'a str,
     /// 1 for a child of the root.
     pub depth: usize,
+    /// Its start tag as written; empty if it has children.
+    pub tag: &'a str,
     /// Its text as written; empty if it has children.
     pub raw: &'a str,
 }
@@ -32,15 +34,15 @@ impl<'a> Element<'a> {
 
 /// Visits every element below `root` as it ends. Unless `visit` breaks off, the document must be
 /// whole.
-pub(crate) fn walk(
-    document: &[u8],
+pub(crate) fn walk<'a>(
+    document: &'a [u8],
     root: &str,
-    mut visit: impl FnMut(Element<'_>) -> Result<ControlFlow<()>>,
+    mut visit: impl FnMut(Element<'a>) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let document = str::from_utf8(document).map_err(|_| malformed())?;
     let mut tags = Tags { document, offset: 0 };
     let mut open = Vec::new();
-    let mut text_start = None;
+    let mut leaf = None;
     loop {
         let tag = tags.next().ok_or_else(malformed)?;
         if tag.form != Form::End {
@@ -48,7 +50,7 @@ pub(crate) fn walk(
                 return Err(unexpected(root));
             }
             open.push(tag.name);
-            text_start = Some(tags.offset);
+            leaf = Some((tag.offset, tags.offset));
         }
         if tag.form == Form::Start {
             continue;
@@ -56,8 +58,15 @@ pub(crate) fn walk(
         if open.pop() != Some(tag.name) {
             return Err(malformed());
         }
-        let raw = text_start.take().and_then(|start| document.get(start..tag.offset));
-        let element = Element { name: tag.name, depth: open.len(), raw: raw.unwrap_or_default() };
+        let (start, text_start) = leaf.take().unwrap_or((tag.offset, tag.offset));
+        let part = |range: std::ops::Range<usize>| document.get(range).unwrap_or_default();
+        let (name, depth) = (tag.name, open.len());
+        let element = Element {
+            name,
+            depth,
+            tag: part(start..text_start),
+            raw: part(text_start..tag.offset),
+        };
         if open.is_empty() || visit(element)?.is_break() {
             return Ok(());
         }
@@ -155,7 +164,7 @@ pub(crate) fn malformed() -> Error {
 
 fn unexpected(root: &str) -> Error {
     ErrorKind::Other.because(format!(
-        "the reply is not a {root}; check that the endpoint is the store's S3 API, \
+        "the reply is not a {root}; check that the endpoint is the store's API, \
          not its console, and has no bucket in it"
     ))
 }

@@ -17,6 +17,11 @@ const SET_GID: u32 = 0o2000;
 pub(crate) async fn for_sink(run: &Run, entry: &Entry, mut metadata: Metadata) -> Result<Metadata> {
     let Metadata { file, object, .. } = &mut metadata;
     *file = preserved(*file, run.options.preserve);
+    if run.options.preserve.has(Attribute::StorageClass) && object.storage_class.is_none() {
+        // Azure tells a blob's tier only in a lookup.
+        let head = Box::pin(run.source.stat(&entry.key)).await?;
+        object.storage_class = head.and_then(|head| head.metadata.object.storage_class);
+    }
     *object = asked_for(std::mem::take(object), &run.options);
     fetch_acl_and_tags(&run.source, entry, run.options.preserve, object).await?;
     if run.sink.is_tree() {

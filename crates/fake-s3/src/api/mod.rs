@@ -13,6 +13,7 @@ mod write;
 
 use parking_lot::MappedMutexGuard;
 
+use crate::azure::Azure;
 use crate::gcs::Gcs;
 use crate::reply::{Refusal, Reply, Result};
 use crate::store::Bucket;
@@ -32,6 +33,9 @@ impl Call<'_> {
     pub fn handle(&self) -> Reply {
         if let Some(settings) = &self.config.gcs {
             return Gcs { call: self, settings }.handle();
+        }
+        if let Some(settings) = &self.config.azure {
+            return Azure { call: self, settings }.handle();
         }
         access::refusal(self).unwrap_or_else(|| self.dispatch().unwrap_or_else(Reply::from))
     }

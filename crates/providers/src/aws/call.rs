@@ -4,12 +4,9 @@ use std::fmt::Write;
 
 use hyper::header::{HeaderValue, IntoHeaderName};
 use hyper::{HeaderMap, Method};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use crate::http::Body;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
+pub(super) use crate::http::{ascii_value, encode_component, encode_path};
 
 pub(super) struct Call<'a> {
     pub method: Method,
@@ -54,17 +51,4 @@ impl<'a> Call<'a> {
         }
         target
     }
-}
-
-pub(super) fn encode_path(name: &str) -> PercentEncode<'_> {
-    utf8_percent_encode(name, RESERVED_IN_PATH)
-}
-
-pub(super) fn encode_component(text: &str) -> PercentEncode<'_> {
-    utf8_percent_encode(text, RESERVED)
-}
-
-/// For text that we have made from digits, base64 or percent escapes.
-pub(super) fn ascii_value(text: String) -> HeaderValue {
-    HeaderValue::try_from(text).expect("the text is visible ASCII")
 }

@@ -5,23 +5,14 @@ use base64::prelude::BASE64_STANDARD;
 use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use jiff::Timestamp;
-use sealift_core::{
-    Attribute, ContentHeader, ErrorKind, FileAttributes, Key, Meaning, Metadata, ObjectAttributes,
-    Result, Target,
-};
+use sealift_core::{ContentHeader, ErrorKind, Key, Metadata, ObjectAttributes, Result, Target};
 
-use crate::attributes::parse_time;
+use crate::attributes;
 
 const USER_PREFIX: &str = "x-amz-meta-";
 /// For the names and values together.
 const MAX_USER_BYTES: usize = 2048;
-const SYMLINK: &str = "sealift-symlink";
-const CREATED: &str = "btime";
 
-const PERMISSIONS: u32 = 0o7777;
-const FOLDER_TYPE: u32 = 0o040000;
-const FILE_TYPE: u32 = 0o100000;
-const LINK_TYPE: u32 = 0o120000;
 const NANOS: u128 = 1_000_000_000;
 
 /// How a store takes user metadata that is not ASCII.
@@ -33,7 +24,7 @@ pub(super) enum NonAscii {
 }
 
 pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -> Result<()> {
-    let Metadata { headers: content, user, file, object } = &target.metadata;
+    let Metadata { headers: content, user, .. } = &target.metadata;
     for (header, value) in content {
         headers.insert(header.http_name(), header_value(header.http_name(), value)?);
     }
@@ -61,8 +52,7 @@ pub(super) fn write(target: &Target, style: NonAscii, headers: &mut HeaderMap) -
     for (name, value) in user {
         add(name, value)?;
     }
-    let created = object.created.map(|time| (CREATED, time.to_string()));
-    for (name, value) in attributes(file, &target.key).chain(created) {
+    for (name, value) in attributes::write(target, format_time) {
         if !user.iter().any(|(held, _)| held.eq_ignore_ascii_case(name)) {
             add(name, value.as_bytes())?;
         }
@@ -91,33 +81,11 @@ pub(super) fn read(headers: &HeaderMap) -> Metadata {
     });
     let mut user: Vec<_> = user.collect();
     user.sort_unstable();
+    let file = attributes::read(&user);
 
-    let text = |name: &str| {
-        let (_, value) = user.iter().find(|(held, _)| held == name)?;
-        str::from_utf8(value).ok()
-    };
-    let file = FileAttributes {
-        modified: text("mtime").and_then(parse_time),
-        mode: text("mode").and_then(parse_mode),
-        uid: text("uid").and_then(|uid| uid.parse().ok()),
-        gid: text("gid").and_then(|gid| gid.parse().ok()),
-        is_symlink: text(SYMLINK) == Some("true"),
-    };
-    let created = text(CREATED).and_then(|time| time.parse().ok());
+    let created = attributes::created(&user);
     let object = ObjectAttributes { created, ..ObjectAttributes::default() };
     Metadata { headers: content.collect(), user, file, object }
-}
-
-pub(super) fn meaning_of(name: &str) -> Option<Meaning> {
-    Some(Meaning::Attribute(match name.to_ascii_lowercase().as_str() {
-        "mtime" => return Some(Meaning::Modified),
-        "mode" => Attribute::Mode,
-        "uid" => Attribute::Uid,
-        "gid" => Attribute::Gid,
-        SYMLINK => Attribute::Symlink,
-        CREATED => Attribute::TimeCreated,
-        _ => return None,
-    }))
 }
 
 fn header_value(name: &str, value: &[u8]) -> Result<HeaderValue> {
@@ -126,23 +94,6 @@ fn header_value(name: &str, value: &[u8]) -> Result<HeaderValue> {
             format!("the metadata {name} holds a control character, which S3 cannot store");
         ErrorKind::InvalidInput.because(message)
     })
-}
-
-fn attributes(file: &FileAttributes, key: &Key) -> impl Iterator<Item = (&'static str, String)> {
-    let file_type = match (file.is_symlink, key.names_folder()) {
-        (true, _) => LINK_TYPE,
-        (false, true) => FOLDER_TYPE,
-        (false, false) => FILE_TYPE,
-    };
-    [
-        ("mtime", file.modified.map(format_time)),
-        ("mode", file.mode.map(|mode| format!("{:o}", file_type | mode))),
-        ("uid", file.uid.map(|uid| uid.to_string())),
-        ("gid", file.gid.map(|gid| gid.to_string())),
-        (SYMLINK, file.is_symlink.then(|| "true".into())),
-    ]
-    .into_iter()
-    .filter_map(|(name, value)| Some((name, value?)))
 }
 
 /// Some stores keep `aws-chunked`, which described the upload and not the stored bytes.
@@ -158,18 +109,12 @@ fn format_time(time: Timestamp) -> String {
     format!("{sign}{}.{:09}", nanos / NANOS, nanos % NANOS)
 }
 
-/// Other tools write the mode in decimal, which read as octal has no valid file type.
-fn parse_mode(text: &str) -> Option<u32> {
-    let mode = u32::from_str_radix(text, 8).ok()?;
-    matches!(mode & !PERMISSIONS, 0 | FOLDER_TYPE | FILE_TYPE | LINK_TYPE)
-        .then_some(mode & PERMISSIONS)
-}
-
 #[cfg(test)]
 mod tests {
     use sealift_core::Condition;
 
     use super::*;
+    use crate::attributes::parse_time;
 
     #[test]
     fn times_keep_their_nanoseconds_on_both_sides_of_the_epoch() {
@@ -179,12 +124,6 @@ mod tests {
         assert_eq!(parse_time("17.5"), Timestamp::new(17, 500_000_000).ok());
         assert_eq!(parse_time("17"), Timestamp::new(17, 0).ok());
         assert_eq!(parse_time("99999999999999999"), None);
-    }
-
-    #[test]
-    fn a_decimal_mode_is_not_misread_as_octal() {
-        assert_eq!(parse_mode("100755"), Some(0o755));
-        assert_eq!(parse_mode("33261"), None);
     }
 
     #[test]

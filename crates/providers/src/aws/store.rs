@@ -16,7 +16,7 @@ use super::delete::Doomed;
 use super::etag::ETag;
 use super::list::RangeLister;
 use super::upload::Multipart;
-use super::{MAX_NAME_LEN, attributes, metadata};
+use super::{MAX_NAME_LEN, attributes};
 use crate::prefix::Prefix;
 
 pub(super) struct S3Store {
@@ -84,7 +84,7 @@ impl Store for S3Store {
     }
 
     fn meaning_of(&self, name: &str) -> Option<Meaning> {
-        metadata::meaning_of(name)
+        crate::attributes::meaning_of(name)
     }
 
     fn has_key_setting(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Remotes from the user's rclone.conf and `RCLONE_CONFIG_*` variables.
 
+mod azure;
 mod gcs;
 mod hdfs;
 mod s3;
@@ -21,6 +22,7 @@ pub(crate) enum Remote {
     Alias(String),
     S3(Box<aws::Config>),
     Gcs(Box<google::Config>),
+    Azure(Box<crate::azure::Config>),
 }
 
 pub(crate) struct Config {
@@ -57,6 +59,9 @@ impl Config {
             Some("google cloud storage" | "googlecloudstorage" | "gcs") => {
                 gcs::config(&section, &self.env).map(|config| Remote::Gcs(Box::new(config)))
             }
+            Some("azureblob") => {
+                azure::config(&section, &self.env).map(|config| Remote::Azure(Box::new(config)))
+            }
             Some("local") => {
                 section.refuse_others(&[], LOCAL_TUNING, LOCAL_UNSUPPORTED).map(|()| Remote::Local)
             }
@@ -65,8 +70,8 @@ impl Config {
                 None => Err(refuse("an alias needs a line remote = LOCATION")),
             },
             Some(other) => Err(refuse(format!(
-                "its type, {}, is not supported; the types are s3, google cloud storage, hdfs, \
-                 local and alias",
+                "its type, {}, is not supported; the types are s3, google cloud storage, \
+                 azureblob, hdfs, local and alias",
                 Key::from(other.split_whitespace().next().unwrap_or_default())
             ))),
         };

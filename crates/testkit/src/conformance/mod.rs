@@ -27,6 +27,8 @@ pub struct Quirks {
     pub ignores_write_conditions: bool,
     /// Filling a page takes minutes, as on the GCS emulator, so that is not tried.
     pub slows_with_each_object: bool,
+    /// A key with parts on their way counts as taken for a whole write, as on Azurite.
+    pub parts_occupy_key: bool,
     /// An object `d` hides `d/x` from listings, as on MinIO.
     pub object_hides_prefix: bool,
     /// A server-side copy ignores the condition on its source.
@@ -45,6 +47,7 @@ impl Default for Quirks {
             ignores_version_of_missing_key: false,
             ignores_write_conditions: false,
             slows_with_each_object: false,
+            parts_occupy_key: false,
             object_hides_prefix: false,
             ignores_copy_source_version: false,
             ignores_copy_condition: false,

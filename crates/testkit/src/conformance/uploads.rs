@@ -46,8 +46,14 @@ pub async fn completion_is_conditional(client: &Client) {
         return;
     }
     let body = random_bytes(5, client.part_len());
-    let late = client.send_parts(&client.target("object"), &body).await;
-    let first = client.create("object", "first").await;
+    let target = client.target("object");
+    let (send, create) = (client.send_parts(&target, &body), client.create("object", "first"));
+    let (late, first) = if client.quirks.parts_occupy_key {
+        let first = create.await;
+        (send.await, first)
+    } else {
+        (send.await, create.await)
+    };
     assert_eq!(failure(client.complete(&*late, &body).await), Some(ErrorKind::Conflict));
     again(|| late.abort()).await.unwrap();
     assert_eq!(client.content("object").await, "first");

@@ -2,6 +2,7 @@
 //!
 //! A test that uses them is marked `#[ignore = "needs ..."]`. Everything here panics on failure.
 
+mod azure;
 mod gcs;
 mod hdfs;
 mod process;
@@ -9,6 +10,7 @@ mod s3;
 mod tools;
 mod web;
 
+pub use azure::{Azurite, azure_connection_string};
 pub use gcs::{GcsEmulator, google_python};
 pub use hdfs::Hadoop;
 pub use s3::{S3Server, boto3};

@@ -23,7 +23,10 @@ while time.monotonic() < deadline:
     try:
         urllib.request.urlopen(url, timeout=5, context=context)
         sys.exit(0)
-    except OSError:
+    except OSError as error:
+        # Azure has no address that answers without credentials.
+        if "Azurite" in str(getattr(error, "headers", "")):
+            sys.exit(0)
         time.sleep(0.05)
 sys.exit(1)
 "#;

@@ -15,10 +15,18 @@ pub fn tool(name: &str) -> Command {
 pub fn isolate(command: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        let is_setting =
-            ["AWS_", "RCLONE_", "MINIO_", "HADOOP_", "GOOGLE_", "GCE_", "STORAGE_EMULATOR_"]
-                .iter()
-                .any(|start| upper.starts_with(start));
+        let is_setting = [
+            "AWS_",
+            "AZURE_",
+            "RCLONE_",
+            "MINIO_",
+            "HADOOP_",
+            "GOOGLE_",
+            "GCE_",
+            "STORAGE_EMULATOR_",
+        ]
+        .iter()
+        .any(|start| upper.starts_with(start));
         if is_setting || upper.ends_with("_PROXY") {
             command.env_remove(name);
         }

@@ -1,0 +1,200 @@
+//! Sends calls to one container, and learns from the answers what its account can do.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use hyper::header::{AUTHORIZATION, CONTENT_LENGTH, HeaderValue};
+use hyper::{HeaderMap, Method, Request, StatusCode};
+use jiff::fmt::rfc2822::DateTimePrinter;
+use jiff::{SignedDuration, Timestamp};
+use sealift_core::{ErrorKind, Result};
+use tokio::sync::OnceCell;
+
+use super::call::{Call, ascii_value, encode_path};
+use super::credentials::Credentials;
+use super::fault::Fault;
+use super::{API_VERSION, Config, Endpoint};
+use crate::Environment;
+use crate::clock::Clock;
+use crate::http::{Client, Host, Reply, header_text};
+
+/// Room for a thousand of the longest names, each with all the metadata that it may have.
+const MAX_DOCUMENT: usize = 64 << 20;
+const MAX_ERROR_DOCUMENT: usize = 256 << 10;
+/// A correction of the clock this large may explain a refusal.
+const SIGNIFICANT_SKEW: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Namespace {
+    Flat,
+    Hierarchical,
+}
+
+pub(super) struct Container {
+    pub name: String,
+    pub endpoint: Endpoint,
+    pub credentials: Credentials,
+    pub clock: Clock,
+    pub tier: Option<String>,
+    pub lacks_range_crc: AtomicBool,
+    pub lacks_batches: AtomicBool,
+    host: Arc<Host>,
+    is_hierarchical: AtomicBool,
+    namespace_asked: OnceCell<()>,
+    has_taken_token: AtomicBool,
+}
+
+/// A successful reply, read to its end.
+pub(super) struct Document {
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Container {
+    pub fn new(name: &str, config: Config, env: &Environment, client: Arc<Client>) -> Result<Self> {
+        let Config { endpoint, identity, tier, only_container } = config;
+        if let Some(only) = only_container.filter(|only| only != name) {
+            let message = format!("the SAS URL is for the container {only}, not for {name}");
+            return Err(ErrorKind::InvalidInput.because(message));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            host: client.host(&endpoint.origin)?,
+            credentials: Credentials::new(identity, &endpoint.origin, env, client)?,
+            endpoint,
+            clock: Clock::default(),
+            tier,
+            lacks_range_crc: AtomicBool::new(false),
+            lacks_batches: AtomicBool::new(false),
+            is_hierarchical: AtomicBool::new(false),
+            namespace_asked: OnceCell::new(),
+            has_taken_token: AtomicBool::new(false),
+        })
+    }
+
+    /// Flat, until the service says otherwise.
+    pub fn known_namespace(&self) -> Namespace {
+        if self.is_hierarchical.load(Relaxed) { Namespace::Hierarchical } else { Namespace::Flat }
+    }
+
+    pub fn note_hierarchy(&self) {
+        self.is_hierarchical.store(true, Relaxed);
+    }
+
+    /// Asks the service, the first time.
+    pub async fn namespace(&self) -> Result<Namespace> {
+        if !self.namespace_asked.initialized() {
+            Box::pin(self.namespace_asked.get_or_try_init(|| self.ask_for_namespace())).await?;
+        }
+        Ok(self.known_namespace())
+    }
+
+    async fn ask_for_namespace(&self) -> Result<()> {
+        let call = Call::on_container(Method::GET).query("restype", "account");
+        match self.fetch(call.query("comp", "properties")).await {
+            Ok(reply) if header_text(&reply.headers, "x-ms-is-hns-enabled") == Some("true") => {
+                self.note_hierarchy();
+            }
+            Ok(_) => {}
+            // Data roles may not ask about the account, but any entry of a listing tells.
+            Err(fault) if fault.is_refusal() || fault.kind() == ErrorKind::NotFound => {
+                match self.first_blob("").await {
+                    Err(fault) if !fault.is_refusal() => return Err(fault.into()),
+                    _ => {}
+                }
+            }
+            Err(fault) => return Err(fault.into()),
+        }
+        Ok(())
+    }
+
+    /// The encoded path of the container, or of a blob in it.
+    pub fn path(&self, blob: Option<&str>) -> String {
+        let mut path = String::with_capacity(160);
+        path.extend([&self.endpoint.path, "/", &self.name]);
+        if let Some(blob) = blob {
+            path.push('/');
+            path.extend(encode_path(blob));
+        }
+        path
+    }
+
+    /// Dates and signs `call`. Returns its target, and the Entra token that it carries.
+    pub async fn authorize(
+        &self,
+        call: &mut Call<'_>,
+    ) -> Result<(String, Option<Arc<HeaderValue>>)> {
+        let token = match &self.credentials {
+            Credentials::Entra(entra) => Some(entra.token().await?),
+            _ => None,
+        };
+        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&self.clock.now());
+        call.set("x-ms-date", ascii_value(date.unwrap_or_default()));
+        if call.method != Method::GET && call.method != Method::HEAD {
+            call.set(CONTENT_LENGTH, call.body.unsent().into());
+        }
+        let path = self.path(call.blob);
+        let mut sas = None;
+        match (&self.credentials, &token) {
+            (Credentials::SharedKey(key), _) => {
+                call.set(AUTHORIZATION, key.authorization(call, &path));
+            }
+            (Credentials::Sas(query), _) => sas = Some(query.as_str()),
+            (_, Some(token)) => call.set(AUTHORIZATION, HeaderValue::clone(token)),
+            _ => {}
+        }
+        Ok((call.target(path, sas), token))
+    }
+
+    /// Signs and sends one attempt. Any status but 2xx is a fault.
+    pub async fn send(&self, mut call: Call<'_>) -> Result<Reply, Fault> {
+        call.set_static("x-ms-version", API_VERSION);
+        let skew = self.clock.skew();
+        let (target, token) = self.authorize(&mut call).await?;
+        let mut request = Request::new(call.body);
+        *request.uri_mut() = target
+            .try_into()
+            .map_err(|_| ErrorKind::InvalidName.because("the name is too long"))?;
+        *request.method_mut() = call.method;
+        *request.headers_mut() = call.headers;
+
+        let sent = Timestamp::now();
+        let reply = self.host.send(request).await?;
+        self.clock.observe(sent, reply.headers());
+        if reply.status().is_success() {
+            if token.is_some() {
+                self.has_taken_token.store(true, Relaxed);
+            }
+            return Ok(reply);
+        }
+        let (head, body) = reply.into_parts();
+        let body = body.collect_up_to(MAX_ERROR_DOCUMENT).await.unwrap_or_default();
+        if head.status == StatusCode::FORBIDDEN
+            && (self.clock.skew() - skew).abs() >= SIGNIFICANT_SKEW
+        {
+            let message = "this machine's clock differs from the store's";
+            return Err(ErrorKind::Adjusted.because(message).into());
+        }
+        let mut fault = Fault::read(head.status, &head.headers, &body);
+        if let (Credentials::Entra(entra), Some(token)) = (&self.credentials, &token)
+            && head.status == StatusCode::UNAUTHORIZED
+            && self.has_taken_token.load(Relaxed)
+        {
+            entra.discard(token);
+            fault.error.kind = ErrorKind::CredentialsExpired;
+        }
+        if fault.kind() == ErrorKind::MissingRoot {
+            fault.error.message = format!(
+                "the container {} does not exist at {}; check its name, or create it first",
+                self.name,
+                self.endpoint.url()
+            );
+        }
+        Err(fault)
+    }
+
+    pub async fn fetch(&self, call: Call<'_>) -> Result<Document, Fault> {
+        let (head, body) = self.send(call).await?.into_parts();
+        Ok(Document { headers: head.headers, body: body.collect_up_to(MAX_DOCUMENT).await? })
+    }
+}
