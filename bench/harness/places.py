@@ -32,6 +32,9 @@ class Contents:
 
 
 class Place(ABC):
+    page_size = 1000
+    """The most entries in a page of a listing."""
+
     @abstractmethod
     def contents(self) -> Contents: ...
 
@@ -97,6 +100,16 @@ class FakeBucket(Bucket):
 
     def take_requests(self) -> dict[str, int]:
         return self.server.admin("take-counts")
+
+
+class GcsBucket(FakeBucket):
+    """On a fake that speaks Google's protocol."""
+
+
+class AzureContainer(FakeBucket):
+    """On a fake that speaks Azure's protocol."""
+
+    page_size = 5000
 
 
 class MinioBucket(Bucket):

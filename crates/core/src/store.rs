@@ -27,6 +27,7 @@ pub trait Store: Any + Send + Sync {
 
     fn place(&self) -> &Place;
 
+    /// Where only the service can tell the layout, it is final once the store has answered a call.
     fn capabilities(&self) -> &Capabilities;
 
     /// If the root's name may be that of one object: the store around it, and its key there.
@@ -114,6 +115,11 @@ pub trait Store: Any + Send + Sync {
     /// Whether [`Self::copy_from`] and [`Upload::copy_part`] may work with this source.
     fn can_copy_from(&self, _source: &dyn Store) -> bool {
         false
+    }
+
+    /// False if there is no [`Upload::copy_part`], and [`Self::copy_from`] takes any size instead.
+    fn copies_in_parts(&self) -> bool {
+        true
     }
 
     /// Copies `entry`'s version and its metadata inside the store. Of `target.metadata`, only

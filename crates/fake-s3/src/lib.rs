@@ -23,9 +23,11 @@
 
 mod admin;
 mod api;
+mod azure;
 mod checksum;
 mod config;
 mod fault;
+mod gcs;
 mod layout;
 mod object;
 mod reply;
@@ -35,9 +37,11 @@ mod service;
 mod store;
 mod xml;
 
+pub use azure::{AzureConfig, Namespace};
 pub use checksum::{Algorithm, Checksum};
 pub use config::{Config, Encryption, Support, WrongRegion};
 pub use fault::Fault;
+pub use gcs::{GcsConfig, GcsFields};
 pub use layout::Layout;
 pub use object::{Object, ObjectPart, Storage};
 pub use request::{Operation, Request};

@@ -50,6 +50,13 @@ pub enum Operation {
     AbortMultipartUpload,
     ListMultipartUploads,
     ListParts,
+    GetObjectAcl,
+    ComposeObject,
+    PatchObject,
+    /// A chunk of a resumable session.
+    ResumeUpload,
+    GetAccountInformation,
+    SetTier,
     /// Answered with 501.
     Unsupported,
 }

@@ -1,13 +1,19 @@
 //! The stores that sealift reads and writes.
 
+mod attributes;
 mod aws;
+mod azure;
+mod bounds;
+mod clock;
 mod environment;
+mod google;
 mod hdfs;
 mod http;
 mod lease;
 mod location;
 mod names;
 pub mod posix;
+mod prefix;
 mod providers;
 mod rclone;
 mod settings_file;
