@@ -119,7 +119,7 @@ def main() -> int:
     results = []
     scratch = (arguments.scratch or fake_program.parents[1]).absolute()
     with tempfile.TemporaryDirectory(prefix="bench-", dir=scratch) as root:
-        lab = Lab(Path(root), fake_program, arguments.scale)
+        lab = Lab(Path(root), options.sealift, fake_program, arguments.scale)
         for case in arguments.only:
             if {SEALIFT, *case.peers} & set(options.tools):
                 results.append(run_case(case, lab, options))

@@ -111,6 +111,10 @@ def small_files(lab: Lab) -> Folder:
     return lab.files(lab.scaled(2000), SMALL)
 
 
+def few_small_files(lab: Lab) -> Folder:
+    return lab.files(lab.scaled(400), SMALL)
+
+
 def large_files(lab: Lab) -> Folder:
     return lab.files(4, lab.scaled(160 * MIB))
 
@@ -120,11 +124,11 @@ def hdfs_upload(files: Callable[[Lab], Folder], lab: Lab) -> Work:
 
 
 def hdfs_download(files: Callable[[Lab], Folder], lab: Lab) -> Work:
-    return Copy(new_hdfs(lab)().filled_from(files(lab)), lab.empty_folder)
+    return Copy(new_hdfs(lab)().filled_from(files(lab), lab.sealift), lab.empty_folder)
 
 
 def hdfs_rerun(lab: Lab) -> Work:
-    return Rerun(small_files(lab), new_hdfs(lab)().filled_from(small_files(lab)))
+    return Rerun(small_files(lab), new_hdfs(lab)().filled_from(small_files(lab), lab.sealift))
 
 
 def urls_download(lab: Lab) -> Work:
@@ -378,7 +382,7 @@ CASES = [
     Case(
         "hdfs-upload",
         "Small files to HDFS (only sealift syncs them)",
-        partial(hdfs_upload, small_files),
+        partial(hdfs_upload, few_small_files),
         [Ratio(Metric.WALL, 2)],
         {"rclone": "--transfers 64 --no-check-dest"},
     ),

@@ -37,19 +37,20 @@ class HdfsFolder(Place):
     server: Hadoop
     name: str
 
-    def filled_from(self, source: Folder) -> "HdfsFolder":
-        self.rclone(str(source.path), f":hdfs:{self.name}")
+    def filled_from(self, source: Folder, sealift: Path) -> "HdfsFolder":
+        """rclone and Hadoop's own client take most of a minute for 2,000 files."""
+        sink = f"hdfs://{self.server.address}/{self.name}"
+        command = [str(sealift), "copy", str(source.path), sink]
+        environment = {"HOME": str(self.server.folder), "HADOOP_USER_NAME": USER}
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
         return self
 
     def contents(self) -> Contents:
+        cluster = [f"--hdfs-namenode={self.server.address}", f"--hdfs-username={USER}"]
+        options = [*cluster, "--config=/dev/null", "--transfers=32", "--no-check-dest", "--quiet"]
         with tempfile.TemporaryDirectory(dir=self.server.folder) as copy:
-            self.rclone(f":hdfs:{self.name}", copy)
+            subprocess.run(["rclone", "copy", f":hdfs:{self.name}", copy, *options], check=True)
             return Folder(Path(copy)).contents()
 
     def release(self) -> None:
         """The data node would delete its blocks in the background, during some later run."""
-
-    def rclone(self, source: str, sink: str) -> None:
-        cluster = [f"--hdfs-namenode={self.server.address}", f"--hdfs-username={USER}"]
-        options = ["--config=/dev/null", "--transfers=64", "--no-check-dest", "--quiet"]
-        subprocess.run(["rclone", "copy", source, sink, *cluster, *options], check=True)

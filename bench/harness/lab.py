@@ -20,6 +20,7 @@ SETTLING_SECONDS = 2.1
 @dataclass
 class Lab:
     root: Path
+    sealift: Path
     fake_program: Path
     scale: float
     servers: ExitStack = field(default_factory=ExitStack)
