@@ -1,7 +1,9 @@
 //! What a reply's headers say about an object.
 
-use hyper::StatusCode;
-use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, ETAG, LAST_MODIFIED};
+use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED};
+use hyper::{HeaderMap, StatusCode};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use sealift_core::{Algorithm, ContentHeader, Digest, ErrorKind, FileAttributes, Metadata, Result};
 
 use super::row::Row;
@@ -36,11 +38,8 @@ pub fn validator(row: &Row, reply: &Reply) -> Option<Digest> {
     Some(Algorithm::Md5.digest(&[row.url.as_str().as_bytes(), b"\n", value.as_bytes()].concat()))
 }
 
-pub fn http_date(
-    headers: &hyper::HeaderMap,
-    name: hyper::header::HeaderName,
-) -> Option<jiff::Timestamp> {
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(headers.get(name)?.as_bytes()).ok()
+pub fn http_date(headers: &HeaderMap, name: HeaderName) -> Option<Timestamp> {
+    DateTimeParser::new().parse_timestamp(headers.get(name)?.as_bytes()).ok()
 }
 
 pub fn metadata(reply: &Reply) -> Metadata {

@@ -28,6 +28,9 @@ impl Row {
         if url.contains(char::is_whitespace) {
             return Err(refuse("the URL holds a space; write %20, or a tab between columns"));
         }
+        if size.is_none() && md5.is_none() && ends_in_size_and_md5(url) {
+            return Err(refuse("the columns must be separated by tabs, not commas or semicolons"));
+        }
         let url = parse_url(url)?;
         let host = url.host_str().unwrap_or_default().bytes();
         let key: Vec<u8> = host.chain(percent_decode_str(url.path())).collect();
@@ -49,6 +52,12 @@ pub fn fields(line: &str) -> impl Iterator<Item = &str> {
 pub fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| refuse("the URL is not a valid http:// or https:// address"))
+}
+
+fn ends_in_size_and_md5(url: &str) -> bool {
+    let mut ends = url.rsplit([',', ';']);
+    ends.next().is_some_and(|md5| parse_md5(md5).is_ok())
+        && ends.next().is_some_and(|size| parse_size(size).is_ok())
 }
 
 fn parse_size(text: &str) -> Result<u64> {

@@ -55,6 +55,7 @@ async fn a_wrong_list_is_refused_with_its_line_and_without_its_secrets() {
         ("http://h.test/a\t1,024", "line 2: the second column"),
         ("http://h.test/a\t1\thunter2", "line 2: the third column"),
         ("http://h.test/a\t\t\thunter2", "line 2: there are more than three"),
+        ("http://h.test/a,1,xMpCOKC5I4INzFCab3WEmw==", "line 2: the columns must be separated"),
         (&long, "line 2: it is over 32 KiB"),
     ] {
         let error = open_file(format!("TsvHttpData-1.0\n{rows}")).await.err().unwrap();
