@@ -1,12 +1,11 @@
 //! What a reply's headers say about an object.
 
-use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED};
-use hyper::{HeaderMap, StatusCode};
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimeParser;
+use hyper::StatusCode;
+use hyper::header::{CONTENT_LENGTH, CONTENT_RANGE, ETAG, LAST_MODIFIED};
 use sealift_core::{Algorithm, ContentHeader, Digest, ErrorKind, FileAttributes, Metadata, Result};
 
 use super::row::Row;
+use crate::clock::http_date;
 use crate::http::{Reply, header_text};
 
 /// The size of the whole object, whichever part of it the reply holds.
@@ -36,10 +35,6 @@ pub fn validator(row: &Row, reply: &Reply) -> Option<Digest> {
     let strong = reply.headers().get(ETAG).filter(|etag| !etag.as_bytes().starts_with(b"W/"));
     let value = strong.or_else(|| reply.headers().get(LAST_MODIFIED))?;
     Some(Algorithm::Md5.digest(&[row.url.as_str().as_bytes(), b"\n", value.as_bytes()].concat()))
-}
-
-pub fn http_date(headers: &HeaderMap, name: HeaderName) -> Option<Timestamp> {
-    DateTimeParser::new().parse_timestamp(headers.get(name)?.as_bytes()).ok()
 }
 
 pub fn metadata(reply: &Reply) -> Metadata {

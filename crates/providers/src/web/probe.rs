@@ -13,9 +13,10 @@ use jiff::{SignedDuration, Timestamp};
 use sealift_core::{Digest, Entry, ErrorKind, Head, Kind, Result, Version};
 use tokio::sync::Semaphore;
 
-use super::answer::{check_listed_size, http_date, metadata, validator, whole_size};
+use super::answer::{check_listed_size, metadata, validator, whole_size};
 use super::fetch::{Fetcher, in_time, insist};
 use super::row::Row;
+use crate::clock::http_date;
 
 const AT_ONCE: usize = 128;
 const TIMEOUT: Duration = Duration::from_secs(25);
