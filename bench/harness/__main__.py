@@ -108,7 +108,7 @@ def main() -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     fake_program = build("sealift-fake-s3")
-    sealift = arguments.sealift or (build(SEALIFT) if SEALIFT in arguments.tools else Path(SEALIFT))
+    sealift = arguments.sealift or build(SEALIFT)
     options = Options(
         sealift.absolute(), arguments.tools, arguments.repeat, arguments.timeout, arguments.trials
     )
