@@ -108,7 +108,7 @@ def main() -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     fake_program = build("sealift-fake-s3")
-    sealift = arguments.sealift or (build(SEALIFT) if SEALIFT in arguments.tools else Path(SEALIFT))
+    sealift = arguments.sealift or build(SEALIFT)
     options = Options(
         sealift.absolute(), arguments.tools, arguments.repeat, arguments.timeout, arguments.trials
     )
@@ -119,7 +119,7 @@ def main() -> int:
     results = []
     scratch = (arguments.scratch or fake_program.parents[1]).absolute()
     with tempfile.TemporaryDirectory(prefix="bench-", dir=scratch) as root:
-        lab = Lab(Path(root), fake_program, arguments.scale)
+        lab = Lab(Path(root), options.sealift, fake_program, arguments.scale)
         for case in arguments.only:
             if {SEALIFT, *case.peers} & set(options.tools):
                 results.append(run_case(case, lab, options))
