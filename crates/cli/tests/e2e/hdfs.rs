@@ -16,15 +16,9 @@ fn a_tree_is_mirrored_into_hdfs_and_moved_out_with_its_times_and_modes() {
     sandbox.set("HADOOP_CONF_DIR", hadoop.conf_dir());
     let tree = Tree::mixed();
     sandbox.fill("src", &tree);
-    sandbox.set_modified(
-        "src/a.txt",
-        UNIX_EPOCH + Duration::from_millis(1_600_000_000_123),
-    );
+    sandbox.set_modified("src/a.txt", UNIX_EPOCH + Duration::from_millis(1_600_000_000_123));
     fs::set_permissions(sandbox.path("src/a.txt"), Permissions::from_mode(0o764)).unwrap();
-    sandbox.fill(
-        "old",
-        &Tree::named(&["extra/file", "a-b/in-the-way"]).with("a.txt", "stale"),
-    );
+    sandbox.fill("old", &Tree::named(&["extra/file", "a-b/in-the-way"]).with("a.txt", "stale"));
     sandbox.json("copy old hdfs:///trip", 0);
 
     let report = sandbox.json("mirror src hdfs:///trip --preserve-metadata mode", 0);
@@ -32,13 +26,9 @@ fn a_tree_is_mirrored_into_hdfs_and_moved_out_with_its_times_and_modes() {
     let rerun = sandbox.json("copy src hdfs:///trip --state elsewhere", 0);
     rerun.counts("CopiedToSink", 0).counts("unprovenSkips", 0);
 
-    sandbox
-        .json("copy hdfs:///trip s3://dst", 0)
-        .counts("unverified", 0);
+    sandbox.json("copy hdfs:///trip s3://dst", 0).counts("unverified", 0);
     assert_eq!(Tree::in_bucket(&s3, "dst"), tree);
-    sandbox
-        .json("copy s3://dst/large.bin hdfs:///one", 0)
-        .counts("unverified", 0);
+    sandbox.json("copy s3://dst/large.bin hdfs:///one", 0).counts("unverified", 0);
     sandbox.json("copy hdfs:///one/large.bin one", 0);
     assert!(sandbox.tree("one").0["large.bin"] == tree.0["large.bin"]);
 
@@ -50,7 +40,5 @@ fn a_tree_is_mirrored_into_hdfs_and_moved_out_with_its_times_and_modes() {
         (0o764, 1_600_000_000, 123_000_000)
     );
     assert_eq!(hadoop.dfs(&["-ls", "-R", "/trip"]), "");
-    sandbox
-        .run("copy hdfs:///typo back", 2)
-        .warns("does not exist");
+    sandbox.run("copy hdfs:///typo back", 2).warns("does not exist");
 }

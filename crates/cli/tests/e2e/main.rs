@@ -1,15 +1,18 @@
 //! The real binary, on real folders and servers. The fake S3 stands in for faults and for counting requests.
 
 mod access;
+mod azure;
 mod checksums;
 mod deleting;
 mod directions;
 mod faults;
 mod files;
 mod harness;
+mod hdfs;
 mod names;
 mod options;
 mod output;
 mod selection;
 mod stopping;
 mod tree;
+mod url_lists;
