@@ -17,8 +17,12 @@ impl Prefix {
     pub fn new(label: &str, system: String, bucket: &str, path: &str) -> Self {
         let slash = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
         let root = format!("{path}{slash}");
-        let place =
-            Place { system, container: bucket.into(), path: root.as_str().into(), anchors: vec![] };
+        let place = Place {
+            system,
+            container: bucket.into(),
+            path: root.as_str().into(),
+            ..Place::default()
+        };
         let separator = if path.is_empty() { "" } else { "/" };
         let name = format!("{label}{bucket}{separator}{path}");
         Self { label: label.into(), path: path.into(), root, name, place }
