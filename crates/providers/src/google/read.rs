@@ -1,11 +1,12 @@
 //! Looks objects up and reads them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use futures::future::try_join;
+use futures::{StreamExt, stream};
 use hyper::Method;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue};
-use sealift_core::{Entry, ErrorKind, Head, Key, Metadata, Reading, Result};
+use sealift_core::{Entry, ErrorKind, Head, Key, Reading, Result};
 use serde_json::{Value, json};
 
 use super::bucket::Bucket;
@@ -35,7 +36,7 @@ impl Bucket {
 
     /// All that is known of exactly `entry`'s version.
     pub async fn describe(&self, name: &str, entry: &Entry) -> Result<Head> {
-        match entry.metadata.as_deref().map(Metadata::clone) {
+        match entry.metadata.as_deref().cloned() {
             Some(metadata) => Ok(Head { entry: entry.clone(), metadata, parts_digest: None }),
             None => Box::pin(self.stat_version(name, entry)).await,
         }
@@ -47,7 +48,7 @@ impl Bucket {
     }
 
     pub async fn read(
-        &self,
+        self: &Arc<Self>,
         name: &str,
         entry: &Entry,
         range: Option<Range<u64>>,
@@ -59,22 +60,26 @@ impl Bucket {
         // Otherwise the store unpacks a gzip-encoded object, and ignores the range.
         call.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         wanted.ask(&mut call.headers);
-        let head = async {
-            match range {
-                Some(_) => Ok(Head { entry: entry.clone(), ..Head::default() }),
-                None => self.describe(name, entry).await,
-            }
+        let head = match range {
+            Some(_) => Head { entry: entry.clone(), ..Head::default() },
+            None => self.describe(name, entry).await?,
         };
-        let both = try_join(self.send(call), head).await;
-        let (reply, head) = both.map_err(taking(ErrorKind::Conflict, ErrorKind::Changed))?;
+        let reply =
+            self.send(call).await.map_err(taking(ErrorKind::Conflict, ErrorKind::Changed))?;
         let (reply, body) = reply.into_parts();
-        match header_text(&reply.headers, "x-goog-generation") {
-            Some(sent) if sent == generation => {}
-            Some(_) => return Err(changed()),
-            // An emulator neither honours the condition nor says what it sent.
-            None => drop(Box::pin(self.stat_version(name, entry)).await?),
+        let sent = header_text(&reply.headers, "x-goog-generation");
+        if sent.is_some_and(|sent| sent != generation) {
+            return Err(changed());
         }
-        Ok(Reading { head, chunks: wanted.receive(reply.status, &reply.headers, body)? })
+        let mut chunks = wanted.receive(reply.status, &reply.headers, body)?;
+        if sent.is_none() {
+            // An emulator neither honours the condition nor says what it sent. It serves one
+            // request at a time, so the lookup has to wait for the last byte.
+            let (bucket, name, entry) = (self.clone(), name.to_owned(), entry.clone());
+            let failure = async move { bucket.stat_version(&name, &entry).await.err().map(Err) };
+            chunks = chunks.chain(stream::once(failure).filter_map(std::future::ready)).boxed();
+        }
+        Ok(Reading { head, chunks })
     }
 
     /// The grants as JSON, in the form that a write takes.
