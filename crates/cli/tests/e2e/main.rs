@@ -7,6 +7,7 @@ mod deleting;
 mod directions;
 mod faults;
 mod files;
+mod gcs;
 mod harness;
 mod hdfs;
 mod names;

@@ -14,8 +14,8 @@ use crate::http::header_text;
 
 const MAX_BATCH: usize = 100;
 const MAX_REPLY: usize = 4 << 20;
-/// No request line can hold it: a name's spaces and colons are encoded.
-const BOUNDARY: &str = "sealift:batch";
+/// No request line can hold it: a plus sign is always encoded.
+const BOUNDARY: &str = "sealift+batch";
 
 impl Bucket {
     /// Leaves a noncurrent version behind, if the bucket keeps them.

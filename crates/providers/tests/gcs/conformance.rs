@@ -26,6 +26,8 @@ async fn the_emulator_conforms() {
     let server = GcsEmulator::start();
     server.create_bucket(BUCKET);
     let quirks = Quirks {
+        refuses_name: |key| key.split(|&byte| byte == b'/').any(|segment| segment == b".."),
+        confuses_name: |name| name == b"s//t",
         ignores_write_conditions: true,
         slows_with_each_object: true,
         ignores_copy_source_version: true,

@@ -98,6 +98,9 @@ pub async fn awkward_names_stay_as_they_are(client: &Client) {
     let names = text.into_iter().chain(long.iter().map(String::as_str)).map(str::as_bytes);
     let mut stored = BTreeSet::new();
     for name in names.chain([&b"byte\xfe"[..], b"byte\xff"]) {
+        if (client.quirks.confuses_name)(name) {
+            continue;
+        }
         let target = client.target(name);
         let outcome = client.put(&target, name).await;
         if let Err(refusal) = client.store.check_name(&target.key) {

@@ -19,6 +19,8 @@ pub use client::{Client, again, random_bytes};
 pub struct Quirks {
     /// Keys that pass [`Store::check_name`] but that the server refuses. Writing one must fail.
     pub refuses_name: fn(&[u8]) -> bool,
+    /// Keys whose bytes the server mixes up with another key's. They are not tried.
+    pub confuses_name: fn(&[u8]) -> bool,
     /// Wrong checksums are accepted, as by moto. Local stores are never expected to check.
     pub ignores_checksums: bool,
     /// A write that expects a version succeeds although the key is missing, as on MinIO.
@@ -43,6 +45,7 @@ impl Default for Quirks {
     fn default() -> Self {
         Self {
             refuses_name: |_| false,
+            confuses_name: |_| false,
             ignores_checksums: false,
             ignores_version_of_missing_key: false,
             ignores_write_conditions: false,
