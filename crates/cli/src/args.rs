@@ -17,7 +17,8 @@ use crate::values;
 
 const EXAMPLES: &str = "\
 Locations:
-  a path, posix:///path, s3://bucket/prefix, or remote:bucket/prefix from rclone.conf
+  a path, s3://bucket/prefix, gs://bucket/prefix, az://container/path, hdfs://host/path,
+  the https:// address of a URL list, or remote:bucket/prefix from rclone.conf
 
 Examples:
   sealift copy ./photos s3://backup/photos
