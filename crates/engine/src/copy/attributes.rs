@@ -111,12 +111,16 @@ pub(crate) fn leaves_key_to_sink(run: &Run, copy: &ObjectAttributes) -> bool {
 pub(crate) async fn sink_has_all(run: &Run, source: &Head, sink: &Head) -> Result<bool> {
     let wanted = for_sink(run, &source.entry, source.metadata.clone()).await?;
     let stray_link = sink.entry.kind == Kind::Symlink && !wanted.file.is_symlink;
-    if stray_link || !are_in_place(wanted.file, sink.metadata.file) {
+    if stray_link
+        || !are_in_place(wanted.file, sink.metadata.file)
+        || !head_shows(&wanted.object, &sink.metadata.object)
+    {
         return Ok(false);
     }
-    let mut actual = sink.metadata.object.clone();
+    let (wanted, mut actual) = (wanted.object, ObjectAttributes::default());
     fetch_acl_and_tags(&run.sink, &sink.entry, run.options.preserve, &mut actual).await?;
-    Ok(object_has(&wanted.object, &actual))
+    Ok((wanted.acl.is_none() || wanted.acl == actual.acl)
+        && wanted.tags.iter().all(|tag| actual.tags.contains(tag)))
 }
 
 /// Whether the sink has the file attributes that a copy would give it. Its mtime may differ.
@@ -126,7 +130,7 @@ pub(crate) fn are_in_place(wanted: FileAttributes, actual: FileAttributes) -> bo
         && (actual.is_symlink || !wanted.is_symlink)
 }
 
-fn object_has(wanted: &ObjectAttributes, actual: &ObjectAttributes) -> bool {
+fn head_shows(wanted: &ObjectAttributes, actual: &ObjectAttributes) -> bool {
     fn is_met<T>(wanted: &Option<T>, actual: &Option<T>, same: fn(&T, &T) -> bool) -> bool {
         wanted.as_ref().is_none_or(|it| actual.as_ref().is_some_and(|actual| same(it, actual)))
     }
@@ -140,7 +144,5 @@ fn object_has(wanted: &ObjectAttributes, actual: &ObjectAttributes) -> bool {
         && [actual.created, actual.custom_time]
             .iter()
             .any(|actual| is_met(&wanted.created, actual, |a, b| a.as_second() == b.as_second()))
-        && is_met(&wanted.acl, &actual.acl, String::eq)
         && (actual.temporary_hold || !wanted.temporary_hold)
-        && wanted.tags.iter().all(|tag| actual.tags.contains(tag))
 }
