@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Weak};
@@ -45,6 +46,15 @@ impl Hadoop {
 
     pub fn url(&self, path: &str) -> String {
         format!("hdfs://{}{path}", self.address)
+    }
+
+    /// Where blocks are read and written.
+    pub fn data_node(&self) -> SocketAddr {
+        let mut command = tool("hadoop");
+        command.env("HADOOP_CONF_DIR", self.conf_dir());
+        let report = stdout_of(command.args(["org.apache.hadoop.hdfs.tools.DFSAdmin", "-report"]));
+        let name = report.lines().find_map(|line| line.strip_prefix("Name: ")?.split(' ').next());
+        name.and_then(|name| name.parse().ok()).expect("the report names the data node")
     }
 
     /// For `HADOOP_CONF_DIR`.

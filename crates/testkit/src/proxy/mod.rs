@@ -1,0 +1,94 @@
+//! A loopback proxy that damages what passes through it.
+
+mod http;
+mod plan;
+mod stream;
+
+use std::io::{self, Read};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+
+use plan::Dice;
+pub use plan::{Direction, FaultPlan, Harm, LEAST_FLIPPED, Repeats};
+
+/// Passes everything on unharmed until it is given a plan. Dropping it closes its port.
+pub struct FaultProxy {
+    address: SocketAddr,
+    dice: Arc<Dice>,
+    closing: Arc<AtomicBool>,
+}
+
+impl FaultProxy {
+    /// In front of a plain HTTP server. It harms only bodies, and leaves `Host` as the client
+    /// signed it.
+    pub fn http(upstream: SocketAddr) -> Self {
+        Self::start(move |client, dice| http::serve(client, upstream, dice))
+    }
+
+    /// In front of a port that carries bulk data in any protocol, such as a datanode's.
+    pub fn stream(upstream: SocketAddr) -> Self {
+        Self::start(move |client, dice| stream::serve(client, upstream, dice))
+    }
+
+    /// In front of a server that tells clients where to go next, such as a namenode. Its replies
+    /// say `new` in place of `old`, which has the same length.
+    pub fn rewriting(upstream: SocketAddr, old: Vec<u8>, new: Vec<u8>) -> Self {
+        Self::start(move |client, _| stream::rewrite(client, upstream, &old, &new))
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Takes the place of any earlier plan, and counts from zero.
+    pub fn follow(&self, plan: FaultPlan) {
+        self.dice.follow(plan);
+    }
+
+    pub fn injected(&self, direction: Direction, harm: Harm) -> usize {
+        self.dice.injected(direction, harm)
+    }
+
+    fn start(serve: impl Fn(&TcpStream, &Dice) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
+        let address = listener.local_addr().expect("the listener is bound");
+        let proxy = Self { address, dice: Arc::default(), closing: Arc::default() };
+        let (serve, dice, closing) = (Arc::new(serve), proxy.dice.clone(), proxy.closing.clone());
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !closing.load(SeqCst)) {
+                let (serve, dice) = (serve.clone(), dice.clone());
+                // Whatever fails, the client sees its connection close.
+                thread::spawn(move || {
+                    client.set_nodelay(true).and_then(|()| serve(&client, &dice))
+                });
+            }
+        });
+        proxy
+    }
+}
+
+impl Drop for FaultProxy {
+    fn drop(&mut self) {
+        self.closing.store(true, SeqCst);
+        // Wakes the thread that waits for clients.
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+fn connect(upstream: SocketAddr) -> io::Result<TcpStream> {
+    let server = TcpStream::connect(upstream)?;
+    server.set_nodelay(true)?;
+    Ok(server)
+}
+
+fn wait_for_hang_up(mut peer: impl Read) {
+    let _ = io::copy(&mut peer, &mut io::sink());
+}
+
+fn hang_up(sockets: [&TcpStream; 2]) {
+    for socket in sockets {
+        let _ = socket.shutdown(Shutdown::Both);
+    }
+}
