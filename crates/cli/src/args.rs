@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
-use sealift_core::{Attribute, Key};
+use sealift_core::{Attribute, Key, Result};
 use sealift_engine::Filters;
-use sealift_providers::{OpenOptions, Role};
+use sealift_providers::{OpenOptions, Role, SourceCredentials};
 
 use crate::console::Verbosity;
 use crate::values;
@@ -210,18 +210,26 @@ pub struct Access {
     /// Read the source without credentials, as for a public bucket
     #[arg(long, alias = "no-sign-request")]
     anonymous: bool,
+    /// Credentials for an S3 or Azure source alone, as JSON or INI: accessKeyId and
+    /// secretAccessKey, roleArn, sasToken or credentialsSecret
+    #[arg(long, value_name = "FILE", conflicts_with = "anonymous")]
+    source_creds_file: Option<PathBuf>,
     /// Accept the charges of requester-pays buckets
     #[arg(long, alias = "s3-requester-pays")]
     requester_pays: bool,
 }
 
 impl Access {
-    pub fn for_source(&self) -> OpenOptions {
-        OpenOptions { anonymous: self.anonymous, ..self.for_role(Role::Source) }
+    pub fn for_source(&self) -> Result<OpenOptions> {
+        let credentials = self.source_creds_file.as_deref().map(SourceCredentials::from_file);
+        // The path is not shown: it may be the credentials themselves, given by mistake.
+        let credentials =
+            credentials.transpose().map_err(|error| error.context("--source-creds-file"))?;
+        Ok(OpenOptions { anonymous: self.anonymous, credentials, ..self.for_role(Role::Source) })
     }
 
     pub fn for_role(&self, role: Role) -> OpenOptions {
-        OpenOptions { role, anonymous: false, requester_pays: self.requester_pays }
+        OpenOptions { role, requester_pays: self.requester_pays, ..OpenOptions::default() }
     }
 }
 

@@ -60,6 +60,6 @@ pub fn finish(outcome: Result<()>, console: &Console) -> ExitCode {
 }
 
 async fn open(arguments: &InventoryArguments, providers: &Providers) -> Result<Inventory> {
-    let store = providers.open(&arguments.location, &arguments.access.for_source()).await?;
+    let store = providers.open(&arguments.location, &arguments.access.for_source()?).await?;
     Inventory::new(store, &arguments.selection.filters(), &Resources::default())
 }

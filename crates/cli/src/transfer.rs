@@ -71,7 +71,7 @@ async fn open(
         ));
     }
     let TransferArguments { access, attributes, limits, .. } = arguments;
-    let source = providers.open(&arguments.source, &access.for_source()).await?;
+    let source = providers.open(&arguments.source, &access.for_source()?).await?;
     let sink = providers.open(&arguments.sink, &access.for_role(Role::Sink)).await?;
     let manifest = match &arguments.manifest_file {
         Some(location) => {

@@ -29,6 +29,12 @@ impl Environment {
         self.0.iter()
     }
 
+    /// These variables, with `changes` on top.
+    pub(crate) fn with<'a>(&self, changes: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        let kept = self.iter().map(|(name, value)| (name.clone(), value.clone()));
+        kept.chain(changes.into_iter().map(|(name, value)| (name.into(), value.into()))).collect()
+    }
+
     fn value(&self, name: &str) -> Option<&OsString> {
         self.0.get(OsStr::new(name)).filter(|value| !value.is_empty())
     }

@@ -16,13 +16,16 @@ pub mod posix;
 mod prefix;
 mod providers;
 mod rclone;
+mod secrets;
 mod settings_file;
 mod signing;
+mod source_credentials;
 mod web;
 mod xml;
 
 pub use environment::Environment;
 pub use providers::{OpenOptions, Providers, Settings};
+pub use source_credentials::{AwsAccessKey, SourceCredentials};
 
 /// What a location is opened for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

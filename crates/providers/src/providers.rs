@@ -10,7 +10,9 @@ use sealift_core::{ErrorKind, Result, Store};
 use crate::location::{self, Location};
 use crate::posix::PosixStore;
 use crate::rclone::{self, Remote};
-use crate::{Environment, Role, aws, azure, google, hdfs, http, web};
+use crate::secrets::{self, Reference, Secrets};
+use crate::source_credentials::Revealed;
+use crate::{Environment, Role, SourceCredentials, aws, azure, google, hdfs, http, web};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -26,62 +28,120 @@ pub struct OpenOptions {
     pub anonymous: bool,
     /// Accepts the charges of a requester-pays bucket.
     pub requester_pays: bool,
+    /// They take the place of all other credentials for this location, and must be of its kind.
+    pub credentials: Option<SourceCredentials>,
 }
 
 /// Opens stores, which share its connections.
 pub struct Providers {
     settings: Settings,
     clients: http::Clients,
+    secrets: Secrets,
     rclone: OnceLock<Result<rclone::Config>>,
+}
+
+/// Where a location leads.
+struct Route {
+    driver: Driver,
+    /// What goes before the path in the store's name.
+    label: String,
+    path: OsString,
+}
+
+enum Driver {
+    Posix,
+    S3(Box<aws::Config>),
+    Gcs(Box<google::Config>),
+    Azure(Box<azure::Config>),
+    Hdfs(hdfs::Config),
+    /// The path is the list's address.
+    ListOnTheWeb,
+    /// The path is the list's own location.
+    StoredList,
 }
 
 impl Providers {
     pub fn new(settings: Settings) -> Self {
         let clients = http::Clients::new(settings.env.clone());
-        Self { settings, clients, rclone: OnceLock::new() }
+        let secrets = Secrets::new(&settings.env);
+        Self { settings, clients, secrets, rclone: OnceLock::new() }
     }
 
-    /// Makes no request, except to read a URL list, so a wrong bucket or key shows only when the store is used.
+    /// Makes no request, except to read a secret or a URL list, so a wrong bucket or key shows
+    /// only when the store is used.
     pub async fn open(&self, location: &OsStr, options: &OpenOptions) -> Result<Arc<dyn Store>> {
+        let Route { driver, label, path } = self.route(location).await?;
+        let given = match &options.credentials {
+            Some(credentials) => Some(credentials.revealed(&self.secrets).await?),
+            None => None,
+        };
+        match (driver, given) {
+            (Driver::S3(mut config), Some(Revealed::Aws { keys, role_arn })) => {
+                config.act_as(keys, role_arn);
+                self.open_s3(&label, &path, *config, options).await
+            }
+            (Driver::Azure(config), Some(Revealed::AzureSas(token))) => {
+                let config = azure::Config { identity: azure::Identity::Sas(token), ..*config };
+                self.open_azure(&label, &path, config, options).await
+            }
+            (_, Some(given)) => Err(given.mismatch()),
+            (Driver::Posix, None) => PosixStore::open(Path::new(&path), options.role),
+            (Driver::S3(config), None) => self.open_s3(&label, &path, *config, options).await,
+            (Driver::Gcs(config), None) => self.open_gcs(&label, &path, *config, options).await,
+            (Driver::Azure(config), None) => self.open_azure(&label, &path, *config, options).await,
+            (Driver::Hdfs(config), None) => {
+                let label = Some(label.as_str()).filter(|label| !label.is_empty());
+                hdfs::open(label, location::text(&path)?, config, options.role, &self.settings.env)
+            }
+            (Driver::ListOnTheWeb | Driver::StoredList, None) if options.role != Role::Source => {
+                Err(web::only_a_source())
+            }
+            (Driver::ListOnTheWeb, None) => {
+                let list = web::ListLocation::on_the_web(location::text(&path)?)?;
+                web::open(list, self.clients.trusting(None)).await
+            }
+            (Driver::StoredList, None) => {
+                let options = OpenOptions { role: Role::Instructions, ..options.clone() };
+                let list = Box::pin(self.open(&path, &options)).await?;
+                web::open(web::ListLocation::Stored(list), self.clients.trusting(None)).await
+            }
+        }
+    }
+
+    /// Follows remotes and their aliases.
+    async fn route(&self, location: &OsStr) -> Result<Route> {
         let mut target = location.to_owned();
         let mut aliases = Vec::new();
+        let route = |driver, label: &str, path: &OsStr| {
+            Ok(Route { driver, label: label.to_owned(), path: path.to_owned() })
+        };
         loop {
             let (name, path) = match Location::parse(&target)? {
-                Location::Path(path) => return PosixStore::open(path, options.role),
+                Location::Path(path) => return route(Driver::Posix, "", path.as_os_str()),
                 Location::S3(path) => {
-                    return self.open_s3("s3://", path, aws::Config::ambient(), options).await;
+                    return route(Driver::S3(Box::new(aws::Config::ambient())), "s3://", path);
+                }
+                Location::Gcs(path) => return route(Driver::Gcs(Box::default()), "gs://", path),
+                Location::Azure(path) => {
+                    let env = self.revealed(secrets::AZURE_ACCOUNT_VARIABLES).await?;
+                    let config = azure::Config::ambient(&env)?;
+                    return route(Driver::Azure(Box::new(config)), "az://", path);
+                }
+                Location::AzureUrl(url) => {
+                    let has_sas = url.contains('?');
+                    let used = if has_sas { &[] } else { secrets::AZURE_ACCOUNT_VARIABLES };
+                    let (config, path) = azure::Config::from_url(url, &self.revealed(used).await?)?;
+                    let label = format!("{}/", config.endpoint.url());
+                    return route(Driver::Azure(Box::new(config)), &label, path.as_ref());
                 }
                 Location::Hdfs(rest) => {
                     let (config, path) = hdfs::Config::of_url(rest);
-                    return hdfs::open(None, path, config, options.role, &self.settings.env);
+                    return route(Driver::Hdfs(config), "", path.as_ref());
                 }
-                Location::ListOnTheWeb(_) | Location::StoredList(_)
-                    if options.role != Role::Source =>
-                {
-                    return Err(web::only_a_source());
+                Location::ListOnTheWeb(url) => {
+                    return route(Driver::ListOnTheWeb, "", url.as_ref());
                 }
-                Location::ListOnTheWeb(address) => {
-                    let list = web::ListLocation::on_the_web(address)?;
-                    return web::open(list, self.clients.trusting(None)).await;
-                }
-                Location::StoredList(list) => {
-                    let options = OpenOptions { role: Role::Instructions, ..options.clone() };
-                    let list = Box::pin(self.open(list, &options)).await?;
-                    let list = web::ListLocation::Stored(list);
-                    return web::open(list, self.clients.trusting(None)).await;
-                }
-                Location::Gcs(path) => {
-                    return self.open_gcs("gs://", path, google::Config::default(), options);
-                }
-                Location::Azure(path) => {
-                    let config = azure::Config::ambient(&self.settings.env)?;
-                    return self.open_azure("az://", path, config, options);
-                }
-                Location::AzureUrl(url) => {
-                    let (config, path) = azure::Config::from_url(url, &self.settings.env)?;
-                    let label = format!("{}/", config.endpoint.url());
-                    return self.open_azure(&label, path.as_ref(), config, options);
-                }
+                Location::StoredList(list) => return route(Driver::StoredList, "", list),
                 Location::Remote { name, path } => (name, path),
             };
             if aliases.iter().any(|alias| alias == name) {
@@ -90,31 +150,16 @@ impl Providers {
                     aliases.join(" -> ")
                 )));
             }
-            match self.rclone()?.remote(name)? {
-                Remote::Local if path.is_empty() => {
-                    return PosixStore::open(Path::new("."), options.role);
-                }
-                Remote::Local => return PosixStore::open(Path::new(path), options.role),
-                Remote::S3(config) => {
-                    let label = format!("{name}:");
-                    return self.open_s3(&label, unrooted(path), *config, options).await;
-                }
-                Remote::Hdfs(config) => {
-                    let (label, path) = (format!("{name}:"), location::text(path)?);
-                    return hdfs::open(
-                        Some(&label),
-                        path,
-                        config,
-                        options.role,
-                        &self.settings.env,
-                    );
-                }
-                Remote::Gcs(config) => {
-                    return self.open_gcs(&format!("{name}:"), unrooted(path), *config, options);
-                }
+            let label = &format!("{name}:");
+            match self.rclone()?.remote(name, &self.secrets).await? {
+                Remote::Local if path.is_empty() => return route(Driver::Posix, "", ".".as_ref()),
+                Remote::Local => return route(Driver::Posix, "", path),
+                Remote::S3(config) => return route(Driver::S3(config), label, unrooted(path)),
+                Remote::Gcs(config) => return route(Driver::Gcs(config), label, unrooted(path)),
                 Remote::Azure(config) => {
-                    return self.open_azure(&format!("{name}:"), unrooted(path), *config, options);
+                    return route(Driver::Azure(config), label, unrooted(path));
                 }
+                Remote::Hdfs(config) => return route(Driver::Hdfs(config), label, path),
                 Remote::Alias(base) => {
                     aliases.push(name.to_owned());
                     target = beneath(&base, path);
@@ -138,20 +183,32 @@ impl Providers {
             config.identity = aws::Identity::Anonymous;
             config.role = None;
         }
-        aws::open(label, path, config, &self.settings.env, &self.clients).await
+        let used =
+            if config.identity == aws::Identity::Ambient { secrets::AWS_VARIABLES } else { &[] };
+        aws::open(label, path, config, &self.revealed(used).await?, &self.clients).await
     }
 
-    fn open_gcs(
+    async fn open_gcs(
         &self,
         label: &str,
         path: &OsStr,
-        config: google::Config,
+        mut config: google::Config,
         options: &OpenOptions,
     ) -> Result<Arc<dyn Store>> {
-        google::open(label, path, config, options, &self.settings.env, &self.clients)
+        let env = &self.settings.env;
+        if let Some(value) = env.text(secrets::GOOGLE_VARIABLE)
+            && Reference::parse(value).is_some()
+            && config.identity == google::Identity::Default
+            && !options.anonymous
+            && config.emulator(env).is_none()
+        {
+            let document = self.secrets.reveal(secrets::GOOGLE_VARIABLE, value).await?;
+            config.identity = google::Identity::Json(document);
+        }
+        google::open(label, path, config, options, env, &self.clients)
     }
 
-    fn open_azure(
+    async fn open_azure(
         &self,
         label: &str,
         path: &OsStr,
@@ -164,7 +221,16 @@ impl Providers {
         if options.anonymous {
             config.identity = azure::Identity::Anonymous;
         }
-        azure::open(label, path, config, options.role, &self.settings.env, &self.clients)
+        let used = match config.identity {
+            azure::Identity::Entra(azure::Principal::Ambient) => secrets::ENTRA_VARIABLES,
+            _ => &[],
+        };
+        azure::open(label, path, config, options.role, &self.revealed(used).await?, &self.clients)
+    }
+
+    /// The variables, with references to secrets followed only in those that are `used`.
+    async fn revealed(&self, used: &[&str]) -> Result<Environment> {
+        self.secrets.reveal_variables(&self.settings.env, used).await
     }
 
     fn rclone(&self) -> Result<&rclone::Config> {

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use ini::{Ini, ParseOption};
+
 const MAX_LEN: u64 = 4 << 20;
 
 /// The file's text without a byte order mark.
@@ -14,4 +16,24 @@ pub(crate) fn read(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is over 4 MiB, too large for a file of settings"));
     }
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Takes values literally. The error is a line's number, since its text can hold a secret.
+pub(crate) fn parse_ini(text: &str) -> Result<Ini, usize> {
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<_> = text.split(['\r', '\n']).map(str::trim).collect();
+    // The parser would join such a line to the next one's key.
+    if let Some(index) = lines.iter().position(|line| !is_well_formed(line)) {
+        return Err(index + 1);
+    }
+    let literal = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
+    Ini::load_from_str_opt(&lines.join("\n"), literal).map_err(|error| error.line)
+}
+
+fn is_well_formed(line: &str) -> bool {
+    match line.chars().next() {
+        None | Some('#' | ';') => true,
+        Some('[') => line.find(']') == Some(line.len() - 1),
+        Some(_) => line.find(['=', ':']).is_some_and(|at| at > 0),
+    }
 }

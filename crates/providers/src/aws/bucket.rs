@@ -29,7 +29,7 @@ const MAX_ERROR_DOCUMENT: usize = 256 << 10;
 /// A store that keeps naming other regions is not believed for ever.
 const MAX_MOVES: u8 = 4;
 /// A correction of the clock this large may explain a refusal.
-const SIGNIFICANT_SKEW: SignedDuration = SignedDuration::from_secs(60);
+pub(super) const SIGNIFICANT_SKEW: SignedDuration = SignedDuration::from_secs(60);
 
 pub(super) struct Bucket {
     pub name: String,
@@ -146,7 +146,7 @@ impl Bucket {
             return Ok(reply);
         }
         let (head, body) = reply.into_parts();
-        let body = body.collect_up_to(MAX_ERROR_DOCUMENT).await.unwrap_or_default();
+        let body = body.collect_refusal(head.status, MAX_ERROR_DOCUMENT).await?;
         let complaint = Complaint::read(&head.headers, &body);
         self.adjust(&route, skew, head.status, &complaint)?;
         let fault = self.explain(complaint, head.status, call.name);

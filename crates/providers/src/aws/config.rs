@@ -27,6 +27,19 @@ impl Config {
     pub fn ambient() -> Self {
         Self { identity: Identity::Ambient, reads_aws_settings: true, ..Self::default() }
     }
+
+    /// Takes credentials that were given for this bucket alone in place of its own.
+    pub fn act_as(&mut self, keys: Option<Keys>, role_arn: Option<String>) {
+        match keys {
+            Some(keys) => self.identity = Identity::Keys(keys),
+            None if self.identity == Identity::Anonymous => {
+                (self.identity, self.reads_aws_settings) = (Identity::Ambient, true);
+            }
+            None => {}
+        }
+        let settings = self.role.take().unwrap_or_default();
+        self.role = role_arn.map(|arn| AssumedRole { arn, ..settings });
+    }
 }
 
 #[derive(Default, PartialEq, Eq)]
@@ -45,7 +58,7 @@ pub(crate) struct Keys {
     pub token: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct AssumedRole {
     pub arn: String,
     pub session_name: Option<String>,

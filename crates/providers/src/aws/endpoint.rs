@@ -113,7 +113,7 @@ pub(super) fn check_bucket(name: &str) -> Result<()> {
     }
 }
 
-fn parse(text: &str) -> Result<(Origin, String)> {
+pub(super) fn parse(text: &str) -> Result<(Origin, String)> {
     let text = text.trim();
     let url = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
     let uri = url.parse::<Uri>().ok().filter(|uri| uri.query().is_none() && !text.contains('#'));
@@ -127,7 +127,7 @@ fn parse(text: &str) -> Result<(Origin, String)> {
     })
 }
 
-fn partition(region: &str) -> (&'static str, &'static str) {
+pub(super) fn partition(region: &str) -> (&'static str, &'static str) {
     let found = PARTITIONS.into_iter().find(|(_, start, _)| region.starts_with(start));
     let (name, _, domain) = found.unwrap_or(PARTITIONS[PARTITIONS.len() - 1]);
     (name, domain)

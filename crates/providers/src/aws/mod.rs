@@ -22,6 +22,7 @@ mod page;
 mod profiles;
 mod put;
 mod read;
+mod secrets_manager;
 mod sign;
 mod store;
 mod upload;
@@ -35,6 +36,7 @@ use crate::Environment;
 use crate::http::Clients;
 use bucket::Bucket;
 pub(crate) use config::{AssumedRole, Config, Identity, Keys, ListVersion};
+pub(crate) use secrets_manager::SecretsManager;
 use store::S3Store;
 
 const MAX_NAME_LEN: usize = 1024;

@@ -25,11 +25,8 @@ impl Profiles {
             ("AWS_PROFILE", config.profile.as_deref().or(env.text("AWS_PROFILE"))),
             ("AWS_SHARED_CREDENTIALS_FILE", config.credentials_file.as_deref()),
         ];
-        let overrides = overrides
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.as_ref(), value?.as_ref())));
-        let inherited = env.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
-        let env: Environment = inherited.chain(overrides).collect();
+        let env =
+            env.with(overrides.into_iter().filter_map(|(name, value)| Some((name, value?.into()))));
         let context = local_context(&env);
 
         let mut text = String::new();
@@ -80,7 +77,7 @@ impl Profiles {
         }
         let profile = self.selected().await?;
         config.region = config.region.take().or_else(|| profile.region().map(str::to_owned));
-        config.endpoint = config.endpoint.take().or_else(|| self.endpoint(&profile));
+        config.endpoint = config.endpoint.take().or_else(|| self.endpoint(&profile, "s3"));
         let style = profile.get("s3").and_then(|s3| nested(s3.lines(), "addressing_style"));
         config.path_style = config.path_style.or(match style {
             Some("path") => Some(true),
@@ -90,7 +87,8 @@ impl Profiles {
         Ok(bundle.or_else(|| profile.get("ca_bundle").map(PathBuf::from)))
     }
 
-    fn endpoint(&self, profile: &Profile) -> Option<String> {
+    /// `service` is spelt as in a `[services]` section.
+    pub fn endpoint(&self, profile: &Profile, service: &str) -> Option<String> {
         let ignore = self.env.text("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
         let ignore = ignore.or_else(|| profile.get("ignore_configured_endpoint_urls"));
         if ignore.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
@@ -98,11 +96,12 @@ impl Profiles {
         }
         let of_service = || {
             let services = self.section(&["services "], profile.get("services")?)?;
-            let s3 =
-                services.skip_while(|line| line.split('=').next().map(str::trim) != Some("s3"));
-            nested(s3.skip(1).take_while(|line| line.starts_with([' ', '\t'])), "endpoint_url")
+            let lines =
+                services.skip_while(|line| line.split('=').next().map(str::trim) != Some(service));
+            nested(lines.skip(1).take_while(|line| line.starts_with([' ', '\t'])), "endpoint_url")
         };
-        let variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
+        let variables =
+            [&format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()), "AWS_ENDPOINT_URL"];
         let endpoint = variables.into_iter().find_map(|name| self.env.text(name));
         endpoint.or_else(of_service).or_else(|| profile.endpoint_url()).map(str::to_owned)
     }

@@ -22,6 +22,7 @@ pub(super) struct Signer {
     id: String,
     secret: String,
     token: Option<HeaderValue>,
+    service: &'static str,
     latest: Mutex<Option<Arc<Stamp>>>,
 }
 
@@ -43,8 +44,14 @@ impl Signer {
             id: credential.access_key_id.clone(),
             secret: credential.secret_access_key.clone(),
             token: token.map(|token| secret_header(token.into())).transpose()?,
+            service: "s3",
             latest: Mutex::default(),
         })
+    }
+
+    pub fn for_service(&self, service: &'static str) -> Self {
+        let (id, secret, token) = (self.id.clone(), self.secret.clone(), self.token.clone());
+        Self { id, secret, token, service, latest: Mutex::default() }
     }
 
     /// `request` has its `Host` header, and its path and query are in canonical form.
@@ -97,7 +104,7 @@ impl Signer {
             return Ok(stamp.clone());
         }
         let date = now.strftime("%Y%m%dT%H%M%SZ").to_string();
-        let scope = [&date[..8], region, "s3", "aws4_request"];
+        let scope = [&date[..8], region, self.service, "aws4_request"];
         let key_from = |bytes: &[u8]| hmac::Key::new(hmac::HMAC_SHA256, bytes);
         let root = key_from(format!("AWS4{}", self.secret).as_bytes());
         let key = scope

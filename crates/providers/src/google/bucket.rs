@@ -94,7 +94,7 @@ impl Bucket {
         env: &Environment,
         clients: &Clients,
     ) -> Result<Self> {
-        let emulator = env.text("STORAGE_EMULATOR_HOST").filter(|_| config.endpoint.is_none());
+        let emulator = config.emulator(env);
         // As in Google's clients, an emulator is not given the user's own credentials.
         if options.anonymous || (emulator.is_some() && config.identity == Identity::Default) {
             config.identity = Identity::Anonymous;
@@ -187,7 +187,7 @@ impl Bucket {
         if status.is_success() {
             return Ok(reply);
         }
-        let complaint = reply.into_body().collect_up_to(MAX_COMPLAINT).await.unwrap_or_default();
+        let complaint = reply.into_body().collect_refusal(status, MAX_COMPLAINT).await?;
         Err(fault::refusal(status, &complaint))
     }
 
@@ -196,7 +196,11 @@ impl Bucket {
     }
 
     pub fn missing(&self) -> sealift_core::Error {
-        ErrorKind::MissingRoot.because(format!("there is no bucket named {}", self.name))
+        ErrorKind::MissingRoot.because(format!(
+            "the bucket {} does not exist at {}; check its name, or create it first",
+            self.name,
+            self.host.origin()
+        ))
     }
 }
 

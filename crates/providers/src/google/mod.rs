@@ -10,6 +10,7 @@ mod list;
 mod metadata;
 mod read;
 mod resource;
+mod secret_manager;
 mod store;
 mod upload;
 
@@ -24,6 +25,7 @@ use crate::http::Clients;
 use crate::{Environment, OpenOptions};
 use bucket::Bucket;
 pub(crate) use credentials::{Credentials, Identity};
+pub(crate) use secret_manager::SecretManager;
 use store::GcsStore;
 
 const MAX_NAME_LEN: usize = 1024;
@@ -50,6 +52,12 @@ pub(crate) struct Config {
     pub storage_class: Option<String>,
     /// A predefined ACL in the JSON API's words, for writes that bring no grants.
     pub predefined_acl: Option<String>,
+}
+
+impl Config {
+    pub fn emulator<'a>(&self, env: &'a Environment) -> Option<&'a str> {
+        env.text("STORAGE_EMULATOR_HOST").filter(|_| self.endpoint.is_none())
+    }
 }
 
 /// Opens `bucket/prefix`. The `label` goes before that in the store's name.

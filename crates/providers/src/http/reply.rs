@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use hyper::body::{Body as _, Incoming};
 use hyper::header::AsHeaderName;
-use hyper::{HeaderMap, Response};
+use hyper::{HeaderMap, Response, StatusCode};
 use sealift_core::{ErrorKind, Result};
 
 use super::Host;
@@ -73,6 +73,15 @@ impl ReplyBody {
             whole.extend_from_slice(&bytes);
         }
         Ok(whole)
+    }
+
+    /// The body of a refusal, or nothing if it is lost and the status says enough. A 400 does not:
+    /// only its body tells damaged bytes, which are worth sending again, from a wrong request.
+    pub async fn collect_refusal(self, status: StatusCode, limit: usize) -> Result<Vec<u8>> {
+        match self.collect_up_to(limit).await {
+            Err(_) if status != StatusCode::BAD_REQUEST => Ok(Vec::new()),
+            body => body,
+        }
     }
 
     fn release(&mut self) {

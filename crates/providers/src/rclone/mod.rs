@@ -9,9 +9,9 @@ mod section;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use ini::{Ini, ParseOption};
 use sealift_core::{Error, ErrorKind, Key, Result};
 
+use crate::secrets::Secrets;
 use crate::{Environment, aws, google, settings_file};
 use section::Section;
 
@@ -48,9 +48,11 @@ impl Config {
         Ok(Self { origin: format!("read {file}"), sections, env: env.clone() })
     }
 
-    pub fn remote(&self, name: &str) -> Result<Remote> {
+    pub async fn remote(&self, name: &str, secrets: &Secrets) -> Result<Remote> {
         let settings = self.settings_of(name);
-        let section = Section::new(name, settings, &self.env);
+        let in_remote = |error: Error| error.context(format_args!("remote {name}"));
+        let mut section = Section::new(name, settings, &self.env);
+        section.reveal(secrets).await.map_err(in_remote)?;
         let remote = match section.backend() {
             None if settings.is_none() => return Err(self.unknown(name)),
             None => Err(refuse("it has no type; add a line such as type = s3")),
@@ -78,7 +80,7 @@ impl Config {
                 Key::from(other.split_whitespace().next().unwrap_or_default())
             ))),
         };
-        remote.map_err(|error| error.context(format_args!("remote {name}")))
+        remote.map_err(in_remote)
     }
 
     /// Letter case matters only where it tells two remotes apart.
@@ -141,9 +143,7 @@ fn usual_places(env: &Environment) -> impl Iterator<Item = PathBuf> {
 
 /// Errors give line numbers and never text, since any line can hold a secret.
 fn parse(text: &str) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
-    let text = text.replace("\r\n", "\n");
-    let lines: Vec<_> = text.split(['\r', '\n']).map(str::trim).collect();
-    if lines.iter().any(|line| line.starts_with("RCLONE_ENCRYPT_V")) {
+    if text.split(['\r', '\n']).any(|line| line.trim().starts_with("RCLONE_ENCRYPT_V")) {
         return Err(refuse(
             "the file is encrypted, which is not supported; give a decrypted copy \
              (`rclone config show`) with --config, or set RCLONE_CONFIG_<NAME>_<KEY> variables",
@@ -151,27 +151,13 @@ fn parse(text: &str) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
     }
     let malformed =
         |line| refuse(format!("line {line} is not a [remote], a key = value or a comment"));
-    // The parser would join such a line to the next one's key.
-    if let Some(index) = lines.iter().position(|line| !is_well_formed(line)) {
-        return Err(malformed(index + 1));
-    }
-    let literal = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
-    let ini = Ini::load_from_str_opt(&lines.join("\n"), literal)
-        .map_err(|error| malformed(error.line))?;
+    let ini = settings_file::parse_ini(text).map_err(malformed)?;
     let mut sections = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (name, settings) in ini.iter().filter_map(|(name, settings)| Some((name?, settings))) {
         let settings = settings.iter().map(|(key, value)| (key.to_lowercase(), value.to_owned()));
         sections.entry(name.to_owned()).or_default().extend(settings);
     }
     Ok(sections)
-}
-
-fn is_well_formed(line: &str) -> bool {
-    match line.chars().next() {
-        None | Some('#' | ';') => true,
-        Some('[') => line.find(']') == Some(line.len() - 1),
-        Some(_) => line.find(['=', ':']).is_some_and(|at| at > 0),
-    }
 }
 
 fn refuse(message: impl Into<String>) -> Error {

@@ -7,12 +7,30 @@ use sealift_core::Result;
 
 use super::refuse;
 use crate::Environment;
+use crate::secrets::Secrets;
+
+/// The settings, of any type of remote, that may be references to secrets.
+const CREDENTIALS: &[&str] = &[
+    "access_key_id",
+    "access_token",
+    "client_secret",
+    "connection_string",
+    "key",
+    "role_external_id",
+    "sas_url",
+    "secret_access_key",
+    "service_account_credentials",
+    "session_token",
+    "token",
+];
 
 pub(super) struct Section<'a> {
     variable_prefix: String,
     backend: Option<String>,
     in_file: Option<&'a BTreeMap<String, String>>,
     env: &'a Environment,
+    /// The credentials, with references to secrets followed.
+    revealed: BTreeMap<&'static str, String>,
 }
 
 impl<'a> Section<'a> {
@@ -22,8 +40,18 @@ impl<'a> Section<'a> {
         env: &'a Environment,
     ) -> Self {
         let variable_prefix = format!("RCLONE_CONFIG_{}_", name.to_uppercase());
-        let untyped = Self { variable_prefix, backend: None, in_file, env };
+        let untyped =
+            Self { variable_prefix, backend: None, in_file, env, revealed: BTreeMap::new() };
         Self { backend: untyped.text("type").map(|backend| backend.to_lowercase()), ..untyped }
+    }
+
+    pub async fn reveal(&mut self, secrets: &Secrets) -> Result<()> {
+        for key in CREDENTIALS {
+            if let Some(value) = self.text(key) {
+                self.revealed.insert(key, secrets.reveal(key, &value).await?);
+            }
+        }
+        Ok(())
     }
 
     pub fn backend(&self) -> Option<&str> {
@@ -32,7 +60,10 @@ impl<'a> Section<'a> {
 
     pub fn text(&self, key: &str) -> Option<String> {
         let variable = |name: String| self.env.text(&name.to_uppercase());
-        variable(format!("{}{key}", self.variable_prefix))
+        self.revealed
+            .get(key)
+            .map(String::as_str)
+            .or_else(|| variable(format!("{}{key}", self.variable_prefix)))
             .or_else(|| variable(format!("RCLONE_{}_{key}", self.short_backend()?)))
             .or_else(|| self.in_file?.get(key).map(String::as_str))
             .filter(|value| !value.is_empty())

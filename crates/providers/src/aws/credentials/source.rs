@@ -54,12 +54,31 @@ impl Source {
             Identity::Anonymous if config.role.is_none() => return Ok(None),
             Identity::Anonymous => return Err(wrong("role_arn needs keys or env_auth = true")),
             Identity::Keys(keys) => Self::Keys(keys.clone()),
-            Identity::Ambient => Self::ambient(config, profiles).await?,
+            Identity::Ambient => match Self::role_by_token(config, &profiles.env) {
+                Some(source) => return Ok(Some(source)),
+                None => Self::ambient(config, profiles).await?,
+            },
         };
         Ok(Some(match config.role.clone() {
             Some(role) => Self::Role { role, base: Box::new(base) },
             None => base,
         }))
+    }
+
+    /// A web identity that has no other role of its own is exchanged for the configured one.
+    fn role_by_token(config: &Config, env: &Environment) -> Option<Self> {
+        let role = config.role.as_ref()?;
+        let token_file = env.text("AWS_WEB_IDENTITY_TOKEN_FILE")?.trim().to_owned();
+        let has_other_identity = config.profile.is_some()
+            || config.credentials_file.is_some()
+            || env.text("AWS_ACCESS_KEY_ID").is_some()
+            || env.text("AWS_ROLE_ARN").is_some_and(|arn| arn.trim() != role.arn);
+        let session_name = role.session_name.as_deref().or(env.text("AWS_ROLE_SESSION_NAME"));
+        (!has_other_identity).then(|| Self::WebIdentity {
+            role: role.arn.clone(),
+            token_file,
+            session_name: session_name.map(str::to_owned),
+        })
     }
 
     async fn ambient(config: &Config, profiles: &Profiles) -> Result<Self> {
