@@ -32,6 +32,7 @@ impl Sandbox {
             ("HOME", root.path().join("home").into()),
             ("XDG_STATE_HOME", root.path().join("state").into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            ("NO_GCE_CHECK", "true".into()),
         ]);
         Self { root, env, program: env!("CARGO_BIN_EXE_sealift").into(), user: None }
     }

@@ -3,6 +3,7 @@
 mod access;
 mod azure;
 mod checksums;
+mod crossing;
 mod deleting;
 mod directions;
 mod faults;
@@ -13,7 +14,10 @@ mod hdfs;
 mod names;
 mod options;
 mod output;
+mod rights;
+mod secrets;
 mod selection;
+mod source_credentials;
 mod stopping;
 mod tree;
 mod url_lists;

@@ -1,0 +1,5 @@
+//! What must hold for every store, on its real server.
+
+mod bad_network;
+mod round_trip;
+mod site;
