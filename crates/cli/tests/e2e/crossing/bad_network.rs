@@ -58,10 +58,14 @@ fn copy_through_faults(
         repeats: Repeats::GetThrough,
     });
     sandbox.json(&format!("{copy} -vv"), 0).counts("unverified", 0);
-    assert_eq!(read_back(), cargo(), "{copy}");
     for harm in Harm::ALL {
         assert!(proxy.injected(way, harm) > 0, "{copy} met no {harm:?}");
     }
+
+    // It has nothing to copy, but may have parts of the killed run left to discard.
+    proxy.follow(FaultPlan::default());
+    sandbox.json(&copy, 0).counts("CopiedToSink", 0);
+    assert_eq!(read_back(), cargo(), "{copy}");
 }
 
 fn there_and_back(start: impl FnOnce(&Sandbox) -> Site) {

@@ -8,8 +8,11 @@ use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use hyper::Method;
 use parking_lot::Mutex;
-use sealift_core::{Algorithm, Commit, Digest, ErrorKind, Part, PartCheck, Result, Upload};
+use sealift_core::{
+    Algorithm, Commit, Digest, ErrorKind, Part, PartCheck, Result, Upload, Written,
+};
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::{Goal, ID_LEN, MARK, body_of, check_part, incomplete};
 use crate::google::MAX_NAME_LEN;
@@ -35,6 +38,8 @@ pub(super) struct Composition {
     attempts: AtomicU32,
     /// By the number of the first part in each.
     pieces: Mutex<BTreeMap<u32, Piece>>,
+    /// Kept so that a repeated completion only cleans up.
+    written: OnceCell<Written>,
 }
 
 #[derive(Clone)]
@@ -72,6 +77,7 @@ impl Composition {
             temporary,
             attempts: AtomicU32::new(0),
             pieces: Mutex::default(),
+            written: OnceCell::new(),
         }
     }
 
@@ -124,6 +130,19 @@ impl Composition {
         Ok(())
     }
 
+    async fn commit(&self, crc: Option<Digest>) -> Result<Written> {
+        let Goal { name, size, condition, description, .. } = &self.goal;
+        if self.pieces.lock().values().map(|piece| piece.size).sum::<u64>() != *size {
+            return Err(incomplete());
+        }
+        let mut description = description.clone();
+        description.resource.extend(crc.map(|crc| ("crc32c".into(), base64(crc).into())));
+        let pieces = self.reduce().await?;
+        let generation = expected_generation(condition);
+        let document = self.compose(name, generation, &description, &pieces).await?;
+        Ok(parse::<Resource>(&document)?.written())
+    }
+
     /// Joins pieces until one request can take them all.
     async fn reduce(&self) -> Result<Vec<(u32, Piece)>> {
         let mut span = MAX_SOURCES;
@@ -167,19 +186,15 @@ impl Upload for Composition {
     }
 
     async fn complete(&self, crc: Option<Digest>) -> Result<Commit> {
-        let Goal { bucket, name, size, condition, description } = &self.goal;
-        if self.pieces.lock().values().map(|piece| piece.size).sum::<u64>() != *size {
-            return Err(incomplete());
+        use ErrorKind::{Adjusted, Throttled, Transient, Unreachable};
+        let written = self.written.get_or_try_init(|| self.commit(crc)).await?;
+        // Failed attempts may have left parts. The object stands even if they can never be removed.
+        match sweep(&self.goal.bucket, &self.stem).await {
+            Err(error) if matches!(error.kind, Transient | Throttled | Unreachable | Adjusted) => {
+                Err(error)
+            }
+            _ => Ok(future::ready(Ok(written.clone())).boxed()),
         }
-        let mut description = description.clone();
-        description.resource.extend(crc.map(|crc| ("crc32c".into(), base64(crc).into())));
-        let pieces = self.reduce().await?;
-        let generation = expected_generation(condition);
-        let document = self.compose(name, generation, &description, &pieces).await?;
-        let written = parse::<Resource>(&document)?.written();
-        // Failed attempts may have left parts. The object stands even if they cannot be removed.
-        let _ = sweep(bucket, &self.stem).await;
-        Ok(future::ready(Ok(written)).boxed())
     }
 
     async fn abort(&self) -> Result<()> {
