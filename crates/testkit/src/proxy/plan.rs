@@ -7,6 +7,9 @@ use parking_lot::Mutex;
 /// Smaller bodies are taken for listings and other documents, and are only cut or stalled: no
 /// store gives those a checksum, so nothing but TLS can protect them from a flip.
 pub const LEAST_FLIPPED: usize = 32 << 10;
+/// Where requests must get through. Some retries cannot be recognised: a GCS part has a new name
+/// at each attempt.
+const MOST_OF_EACH: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -78,7 +81,8 @@ impl Dice {
         let is_possible = |harm: &Harm| {
             (*harm != Harm::Flip || body.len() >= LEAST_FLIPPED)
                 && (plan.repeats == Repeats::SufferAgain
-                    || !suffered.contains(&(request.to_owned(), *harm)))
+                    || (!suffered.contains(&(request.to_owned(), *harm))
+                        && injected.get(&(direction, *harm)) < Some(&MOST_OF_EACH)))
         };
         let possible = plan.harms.iter().copied().filter(is_possible);
         let harm = possible.min_by_key(|harm| injected.get(&(direction, *harm)).copied())?;
