@@ -11,6 +11,7 @@ mod files;
 mod gcs;
 mod harness;
 mod hdfs;
+mod metadata;
 mod names;
 mod options;
 mod output;
