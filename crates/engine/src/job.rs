@@ -232,7 +232,12 @@ impl Job {
         if let Some(sink) = self.sink.as_deref().filter(|sink| sink.size == self.source.size) {
             let settled = time_to_settle(&run.source, &self.source, self.seen_at).is_zero()
                 && time_to_settle(&run.sink, sink, Instant::now()).is_zero();
-            if let Comparison::Equal(digest) = compare(run, &self.source, sink).await? {
+            let comparison = match compare(run, &self.source, sink).await {
+                // A damaged sink object needs a copy. If the source is to blame, the copy will say so.
+                Err(error) if error.kind == ErrorKind::Corrupt => Comparison::Different,
+                comparison => comparison?,
+            };
+            if let Comparison::Equal(digest) = comparison {
                 let attestation =
                     if settled { Attestation::Matched } else { Attestation::WrittenFromUnsettled };
                 return Ok(Some(End::Proven {

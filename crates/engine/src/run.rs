@@ -1,6 +1,6 @@
 //! What all tasks of one transfer share.
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use sealift_core::{Assurance, Digest, Entry, Error, ErrorKind, Key, Version};
@@ -49,8 +49,8 @@ pub(crate) struct Run {
     pub ledger: Arc<Ledger>,
     pub state: Option<State>,
     pub receipts: Option<Arc<Receipts>>,
-    /// Cleared when the store turns out to refuse server-side copies.
-    pub copies_inside_store: AtomicBool,
+    /// Server-side copies are tried while this is positive.
+    pub refusals_left: AtomicI64,
     pub alias_probe: AliasProbe,
 
     pub jobs: Tasks,

@@ -148,7 +148,10 @@ impl Transfer {
         let mirrors = options.mode == Mode::Mirror && whole_folder;
         let (departures, queue) = (options.mode == Mode::Move).then(Departures::new).unzip();
         let run = Arc::new(Run {
-            copies_inside_store: sink.store.can_copy_from(&*source.store).into(),
+            refusals_left: match sink.store.can_copy_from(&*source.store) {
+                true => crate::copy::REFUSALS_IN_A_ROW.into(),
+                false => 0.into(),
+            },
             alias_probe: match scope {
                 Scope::Object(_) => AliasProbe::default(),
                 _ => AliasProbe::new(&*source.store, &*sink.store),

@@ -99,7 +99,12 @@ fn drop_other_spellings(run: &Run, Metadata { user, file, object, .. }: &mut Met
         Meaning::Attribute(_) => false,
     };
     let stores = [&run.source.store, &run.sink.store];
-    user.retain(|(name, _)| !stores.iter().any(|it| it.meaning_of(name).is_some_and(travels)));
+    // `mode: production` is the user's own, whatever the name means to a store.
+    let is_attribute =
+        |value: &[u8]| matches!(value, [b'0'..=b'9' | b'-', ..] | b"true" | b"false");
+    user.retain(|(name, value)| {
+        !is_attribute(value) || !stores.iter().any(|it| it.meaning_of(name).is_some_and(travels))
+    });
 }
 
 /// Whether a copy of an object that is under a customer's key would be under none that was named.

@@ -29,6 +29,9 @@ use crate::run::Run;
 /// For the stall watch: a store that copies or joins parts may be silent for many minutes.
 const SLOW_REQUEST: u64 = 4 << 20;
 
+/// One odd object may be refused a server-side copy. This many mean that the store makes none.
+pub(crate) const REFUSALS_IN_A_ROW: i64 = 16;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Copy<'a> {
     pub run: &'a Run,
@@ -57,7 +60,7 @@ enum Route {
 impl Copy<'_> {
     pub async fn send(&self) -> Result<Sent> {
         let Self { run, entry, .. } = *self;
-        if run.copies_inside_store.load(Relaxed) {
+        if run.refusals_left.load(Relaxed) > 0 {
             // Parts would give an object that was uploaded whole an ETag that proves nothing.
             let uploaded_whole = entry.tag.is_some_and(|tag| tag.parts == 0)
                 && entry.size <= run.sink.store.capabilities().parts.max_size;
@@ -69,9 +72,12 @@ impl Copy<'_> {
             match sent {
                 Err(error) if error.kind == ErrorKind::Unsupported => {
                     tracing::debug!("no server-side copy: {error}");
-                    run.copies_inside_store.store(false, Relaxed);
+                    run.refusals_left.fetch_sub(1, Relaxed);
                 }
-                sent => return sent,
+                sent => {
+                    run.refusals_left.store(REFUSALS_IN_A_ROW, Relaxed);
+                    return sent;
+                }
             }
         }
         if self.is_small() {

@@ -175,3 +175,22 @@ async fn a_wrong_copy_that_the_store_made_itself_does_not_stay() {
     assert_eq!(rig.run(copy()).await.failure_kinds(), [Corrupt]);
     assert_eq!(rig.sink.get("k"), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sink_object_that_cannot_be_read_intact_is_replaced() {
+    let rig = Rig::new(holding(Digests::None), holding(Digests::None));
+    rig.source.insert("k", "content");
+    rig.sink.insert("k", "damaged");
+    always(&rig.sink, Op::Read, Fault::Fail(Corrupt));
+    rig.succeed(copy()).await;
+    assert_eq!(rig.sink.get("k").unwrap(), "content");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_object_that_the_store_will_not_copy_does_not_send_the_rest_through_us() {
+    let rig = Rig::in_one_bucket(s3());
+    fill(&rig.source, "k", 500);
+    once(&rig.sink, Op::Copy, Fault::Fail(Unsupported));
+    rig.succeed(copy()).await;
+    assert_eq!(rig.source.requests(Op::Read), 1);
+}

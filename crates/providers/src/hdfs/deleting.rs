@@ -36,22 +36,30 @@ impl Tree {
         if status.isdir {
             return self.client.delete(&path, false).await.map(drop).map_err(classify);
         }
+        let changed = || ErrorKind::Changed.because("the file has changed since it was listed");
         if Stamp::of(&status).version() != *version {
-            return Err(ErrorKind::Changed.because("the file has changed since it was listed"));
+            return Err(changed());
         }
         // An open file's length and mtime do not show what its writer has added. Trying to open it
         // too is the one way that the client has to find out.
-        let held = match self.client.append(&path).await.map_err(classify) {
+        let mut held = match self.client.append(&path).await.map_err(classify) {
             Err(error) if error.kind == ErrorKind::Conflict => {
                 return Err(ErrorKind::Changed.because("another program has it open for writing"));
             }
-            held => held.ok(),
+            Err(error) if error.kind == ErrorKind::NotFound => return Ok(()),
+            held => held
+                .map_err(|error| error.context("cannot tell whether it is still being written"))?,
         };
-        let deleted = self.client.delete(&path, false).await.map(drop).map_err(classify);
-        if let Some(mut file) = held.filter(|_| deleted.is_err())
-            && file.close().await.is_ok()
-        {
+        // A writer may have closed it since the first look.
+        let now = self.status(&path).await;
+        let deleted = match &now {
+            Ok(Some(now)) if now.length != status.length => Err(changed()),
+            Ok(_) => self.client.delete(&path, false).await.map(drop).map_err(classify),
+            Err(error) => Err(error.clone()),
+        };
+        if deleted.is_err() && held.close().await.is_ok() {
             // Closing has moved the mtime of a file that stays.
+            let status = now.ok().flatten().unwrap_or(status);
             self.client.set_times(&path, status.modification_time, status.access_time).await.ok();
         }
         deleted
