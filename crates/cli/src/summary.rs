@@ -26,7 +26,7 @@ const REMARKS: [(Counter, &str, &str); 10] = [
     (
         Counter::Unverified,
         "unverified",
-        "copied unverified: the source holds no checksum to check against",
+        "copied unverified: there was no checksum to check against",
     ),
     (Counter::Unproven, "unprovenSkips", "skipped without proof of equal content"),
     (

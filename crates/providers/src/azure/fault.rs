@@ -112,6 +112,10 @@ fn advice(code: &str) -> Option<&'static str> {
         "AuthorizationPermissionMismatch" => {
             "the SAS or role lacks a right; a source needs read and list, a sink write too"
         }
+        "AuthorizationFailure" => "check the account key or SAS, and the account's firewall",
+        "BlobOperationNotSupported" => {
+            "a file that was written through the Data Lake API cannot be replaced in blocks; delete it first"
+        }
         "ResourceNotFound" => "the container is missing, or is not public",
         "BlobArchived" => "the blob is in the Archive tier",
         "BlobBeingRehydrated" => "the blob is being restored from the Archive tier",

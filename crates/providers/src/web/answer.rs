@@ -34,7 +34,9 @@ pub fn check_listed_size(row: &Row, reply: &Reply) -> Result<()> {
 pub fn validator(row: &Row, reply: &Reply) -> Option<Digest> {
     let strong = reply.headers().get(ETAG).filter(|etag| !etag.as_bytes().starts_with(b"W/"));
     let value = strong.or_else(|| reply.headers().get(LAST_MODIFIED))?;
-    Some(Algorithm::Md5.digest(&[row.url.as_str().as_bytes(), b"\n", value.as_bytes()].concat()))
+    // A weak ETag cannot stand for the bytes, but a new one shows a change.
+    let etag = reply.headers().get(ETAG).map_or(&[][..], |etag| etag.as_bytes());
+    Some(Algorithm::Md5.digest(&[row.url.as_str().as_bytes(), value.as_bytes(), etag].join(&b'\n')))
 }
 
 pub fn metadata(reply: &Reply) -> Metadata {

@@ -127,6 +127,21 @@ async fn a_version_outlasts_the_run_only_with_a_settled_validator() {
 }
 
 #[tokio::test]
+async fn a_new_weak_etag_is_a_new_version() {
+    let edition = Arc::new(AtomicU32::new(1));
+    let served = edition.clone();
+    let site = Site::start(move |visit| {
+        let reply = visit.range_of(TEXT).with("last-modified", "Mon, 03 Feb 2020 04:05:06 GMT");
+        let reply = reply.with("date", "Tue, 04 Feb 2020 04:05:06 GMT");
+        reply.with("etag", format!("W/\"{}\"", served.load(Relaxed)))
+    });
+    let first = only(&site, "").await.1.version;
+    assert_eq!(first, only(&site, "").await.1.version);
+    edition.store(2, Relaxed);
+    assert_ne!(first, only(&site, "").await.1.version);
+}
+
+#[tokio::test]
 async fn a_read_is_pinned_to_the_listed_version() {
     let edition = Arc::new(AtomicU32::new(1));
     let served = edition.clone();

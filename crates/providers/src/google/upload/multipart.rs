@@ -142,7 +142,11 @@ impl Upload for Multipart {
             let patch = bucket.call(Method::PATCH, bucket.object_path(name)).fields(WRITTEN);
             let patch = patch.query("ifGenerationMatch", generation(&written.version));
             let patched = bucket.fetch(patch.json(&self.afterwards.clone().into())).await;
-            patched.map_err(|error| error.context("it is stored, but lacks some metadata"))?;
+            if patched.as_ref().is_err_and(|error| error.kind == ErrorKind::AccessDenied) {
+                // Left there, it would pass for complete on the next run.
+                bucket.fetch(bucket.erasure(name, generation(&written.version))).await.ok();
+            }
+            patched.map_err(|error| error.context("cannot add the rest of its metadata"))?;
         }
         Ok(future::ready(Ok(written)).boxed())
     }
