@@ -107,7 +107,7 @@ def main() -> int:
     arguments = parse_arguments()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
-    fake_program = build("sealift-fake-s3")
+    fake_program = build("sealift-fake-cloud")
     sealift = arguments.sealift or build(SEALIFT)
     options = Options(
         sealift.absolute(), arguments.tools, arguments.repeat, arguments.timeout, arguments.trials

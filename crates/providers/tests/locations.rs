@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use sealift_core::{ErrorKind, Key, Result, Store};
-use sealift_fake_s3::{FakeS3, Fault};
+use sealift_fake_cloud::{FakeS3, Fault};
 use sealift_providers::{OpenOptions, Providers, Settings};
 use sealift_testkit::conformance::Client;
 use tempfile::TempDir;

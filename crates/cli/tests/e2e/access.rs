@@ -1,7 +1,7 @@
 //! Credentials, remotes, TLS and proxies, and that no secret is ever shown.
 
 use jiff::SignedDuration;
-use sealift_fake_s3::{Fault, Operation, WrongRegion};
+use sealift_fake_cloud::{Fault, Operation, WrongRegion};
 use sealift_testkit::servers::S3Server;
 
 use crate::harness::Sandbox;

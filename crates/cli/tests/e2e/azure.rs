@@ -1,6 +1,8 @@
 //! Flat and hierarchical Azure accounts, on the fake.
 
-use sealift_fake_s3::{AzureConfig, Config, FakeS3, Layout, Namespace, Object, Operation, Storage};
+use sealift_fake_cloud::{
+    AzureConfig, Config, FakeS3, Layout, Namespace, Object, Operation, Storage,
+};
 use sealift_testkit::servers::azure_connection_string;
 
 use crate::harness::Sandbox;
@@ -55,7 +57,8 @@ fn a_tier_is_preserved_though_a_read_does_not_show_it() {
     let (sandbox, server) = account(Namespace::Flat);
     let cool = Storage::Other("Cool".into());
     server.put_object("src", "blob", Object { storage: cool.clone(), ..Object::new("x") });
-    server.fail_next(Operation::CopyObject, sealift_fake_s3::Fault::error(501, "NotImplemented"));
+    server
+        .fail_next(Operation::CopyObject, sealift_fake_cloud::Fault::error(501, "NotImplemented"));
     sandbox.run("copy az://src az://dst --preserve-metadata storage-class", 0);
     assert_eq!(server.get("dst", "blob").unwrap().storage, cool);
 }

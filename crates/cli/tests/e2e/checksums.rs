@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use sealift_fake_s3::{Algorithm, Encryption, Fault, Object, Operation};
+use sealift_fake_cloud::{Algorithm, Encryption, Fault, Object, Operation};
 use sealift_testkit::servers::S3Server;
 
 use crate::harness::Sandbox;

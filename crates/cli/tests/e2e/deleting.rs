@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use sealift_fake_s3::Layout;
+use sealift_fake_cloud::Layout;
 
 use crate::harness::Sandbox;
 use crate::tree::Tree;
@@ -33,7 +33,7 @@ fn the_guard_stops_a_mass_delete_until_it_is_allowed_and_then_deletes_in_a_batch
     assert_eq!(s3.keys("dst").len(), 151);
     sandbox.json("mirror src s3://dst --max-delete 150", 0).counts("DeletedFromSink", 150);
     assert_eq!(s3.keys("dst"), ["kept"]);
-    assert_eq!(s3.count(sealift_fake_s3::Operation::DeleteObject), 0);
+    assert_eq!(s3.count(sealift_fake_cloud::Operation::DeleteObject), 0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sealift_fake_s3::{Algorithm, Fault, Layout, Object, Operation, Storage, Support};
+use sealift_fake_cloud::{Algorithm, Fault, Layout, Object, Operation, Storage, Support};
 
 use crate::harness::Sandbox;
 use crate::tree::{LARGE, Tree, noise};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, UNIX_EPOCH};
 
-use sealift_fake_s3::{Config, FakeS3, Fault, GcsConfig, Object, Operation};
+use sealift_fake_cloud::{Config, FakeS3, Fault, GcsConfig, Object, Operation};
 use sealift_testkit::servers::S3Server;
 
 use crate::harness::Sandbox;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
-use sealift_fake_s3::FakeS3;
+use sealift_fake_cloud::FakeS3;
 use sealift_testkit::servers::{S3Server, stdout_of, tool};
 use serde_json::Value;
 use tempfile::TempDir;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use sealift_fake_s3::{Layout, Operation};
+use sealift_fake_cloud::{Layout, Operation};
 use sealift_testkit::servers::S3Server;
 
 use crate::harness::Sandbox;
@@ -87,7 +87,7 @@ fn rclones_command_line_gives_the_same_transfer_and_names_the_ceiling_that_held_
 fn state_in_a_bucket_spares_a_fresh_machine_every_request_for_an_object() {
     let (sandbox, s3) = Sandbox::with_fake();
     // Encrypted copies get tags of their own, so only a receipt can prove them equal.
-    s3.configure(|config| config.encryption = sealift_fake_s3::Encryption::Kms);
+    s3.configure(|config| config.encryption = sealift_fake_cloud::Encryption::Kms);
     s3.seed("src", Layout::Flat, 20, 10);
     s3.create_bucket("state");
     let line = "copy s3://src other:dst --state s3://state/job";

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use sealift_fake_s3::{Fault, Operation};
+use sealift_fake_cloud::{Fault, Operation};
 use serde_json::{Value, json};
 
 use crate::harness::Sandbox;

@@ -1,7 +1,7 @@
 //! The least S3 policies in the manual, enforced by MinIO.
 
-use sealift_fake_s3::Fault;
-use sealift_fake_s3::Operation::{GetObject, HeadObject, ListObjects};
+use sealift_fake_cloud::Fault;
+use sealift_fake_cloud::Operation::{GetObject, HeadObject, ListObjects};
 use sealift_testkit::servers::S3Server;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Credentials that are references to a secret manager. Google's is a mock on loopback.
 
-use sealift_fake_s3::{Config, FakeS3, Fault, GcsConfig, Operation};
+use sealift_fake_cloud::{Config, FakeS3, Fault, GcsConfig, Operation};
 use sealift_testkit::servers::{Azurite, S3Server};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use sealift_fake_s3::{Layout, Operation};
+use sealift_fake_cloud::{Layout, Operation};
 
 use crate::harness::Sandbox;
 use crate::tree::Tree;

@@ -1,6 +1,6 @@
 //! `--source-creds-file`.
 
-use sealift_fake_s3::{FakeS3, Fault};
+use sealift_fake_cloud::{FakeS3, Fault};
 use sealift_testkit::servers::Azurite;
 
 use crate::harness::Sandbox;

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fmt, fs};
 
-use sealift_fake_s3::FakeS3;
+use sealift_fake_cloud::FakeS3;
 
 /// Large enough to go in parts.
 pub const LARGE: usize = (17 << 20) + 3;

@@ -1,5 +1,5 @@
 use sealift_core::{ErrorKind, Key, KeyRange, Metadata, ObjectAttributes, Target};
-use sealift_fake_s3::{Fault, Object, Operation, Storage};
+use sealift_fake_cloud::{Fault, Object, Operation, Storage};
 use sealift_testkit::conformance::{Client, random_bytes};
 
 use crate::support::*;

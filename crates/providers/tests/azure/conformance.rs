@@ -1,4 +1,4 @@
-use sealift_fake_s3::{AzureConfig, Support};
+use sealift_fake_cloud::{AzureConfig, Support};
 use sealift_testkit::conformance::{Quirks, run};
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 use sealift_core::{ErrorKind, KeyRange};
-use sealift_fake_s3::{FakeS3, Fault, Operation};
+use sealift_fake_cloud::{FakeS3, Fault, Operation};
 use sealift_testkit::conformance::Client;
 
 use crate::support::*;

@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
 use sealift_core::{ErrorKind, Key, KeyRange, Kind, Layout};
-use sealift_fake_s3::{AzureConfig, FakeS3, Fault, Layout as Names, Namespace, Operation, Support};
+use sealift_fake_cloud::{
+    AzureConfig, FakeS3, Fault, Layout as Names, Namespace, Operation, Support,
+};
 use sealift_providers::Role;
 
 use crate::support::*;

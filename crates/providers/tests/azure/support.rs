@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sealift_core::{Error, Result, Store};
-use sealift_fake_s3::{AzureConfig, Config, FakeS3, Namespace, Object};
+use sealift_fake_cloud::{AzureConfig, Config, FakeS3, Namespace, Object};
 use sealift_providers::{OpenOptions, Providers, Role, Settings};
 use sealift_testkit::conformance::Client;
 use sealift_testkit::servers::azure_connection_string;

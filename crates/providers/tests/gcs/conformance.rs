@@ -1,4 +1,4 @@
-use sealift_fake_s3::GcsConfig;
+use sealift_fake_cloud::GcsConfig;
 use sealift_testkit::conformance::{Quirks, run};
 use sealift_testkit::servers::{GcsEmulator, google_python};
 

@@ -1,7 +1,7 @@
 use std::fs;
 
 use sealift_core::ErrorKind;
-use sealift_fake_s3::{FakeS3, Fault, GcsConfig};
+use sealift_fake_cloud::{FakeS3, Fault, GcsConfig};
 use sealift_providers::OpenOptions;
 use sealift_testkit::conformance::Client;
 use sealift_testkit::servers::google_python;

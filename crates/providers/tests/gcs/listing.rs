@@ -1,5 +1,5 @@
 use sealift_core::{Algorithm, ErrorKind, KeyRange};
-use sealift_fake_s3::{Fault, Layout, Operation};
+use sealift_fake_cloud::{Fault, Layout, Operation};
 use serde_json::json;
 
 use crate::support::*;

@@ -1,5 +1,5 @@
 use sealift_core::{Algorithm, ContentHeader, Deletion, ErrorKind, FileAttributes};
-use sealift_fake_s3::{Fault, GcsConfig, Layout, Operation};
+use sealift_fake_cloud::{Fault, GcsConfig, Layout, Operation};
 use serde_json::json;
 
 use crate::support::*;

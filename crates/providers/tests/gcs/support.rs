@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sealift_core::{ErrorKind, Result, Store};
-use sealift_fake_s3::{Config, FakeS3, GcsConfig, Object};
+use sealift_fake_cloud::{Config, FakeS3, GcsConfig, Object};
 use sealift_providers::{OpenOptions, Providers, Settings};
 use sealift_testkit::conformance::Client;
 use serde_json::Value;

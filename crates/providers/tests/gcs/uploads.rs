@@ -1,5 +1,5 @@
 use sealift_core::{Algorithm, Chunk, ErrorKind, ObjectAttributes, Target, Upload};
-use sealift_fake_s3::{Fault, GcsConfig, Operation};
+use sealift_fake_cloud::{Fault, GcsConfig, Operation};
 use sealift_testkit::conformance::{Client, random_bytes};
 
 use crate::support::*;

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use jiff::SignedDuration;
 use sealift_core::{ErrorKind, KeyRange};
-use sealift_fake_s3::{Config, Fault, Operation, WrongRegion};
+use sealift_fake_cloud::{Config, Fault, Operation, WrongRegion};
 use sealift_providers::OpenOptions;
 
 use crate::support::*;

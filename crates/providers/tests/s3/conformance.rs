@@ -1,7 +1,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use sealift_fake_s3::{Config, Encryption, Support};
+use sealift_fake_cloud::{Config, Encryption, Support};
 use sealift_testkit::conformance::{Quirks, run};
 use sealift_testkit::servers::S3Server;
 

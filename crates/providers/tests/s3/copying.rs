@@ -1,5 +1,5 @@
 use sealift_core::{Algorithm, ErrorKind};
-use sealift_fake_s3::{Config, Fault, Operation, Support};
+use sealift_fake_cloud::{Config, Fault, Operation, Support};
 
 use crate::support::*;
 

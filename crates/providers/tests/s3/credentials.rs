@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use sealift_core::ErrorKind;
-use sealift_fake_s3::{FakeS3, Fault, Operation};
+use sealift_fake_cloud::{FakeS3, Fault, Operation};
 use sealift_providers::OpenOptions;
 use sealift_testkit::conformance::Client;
 use tempfile::TempDir;

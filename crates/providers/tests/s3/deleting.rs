@@ -1,5 +1,5 @@
 use sealift_core::{Deletion, Entry, ErrorKind};
-use sealift_fake_s3::{Config, FakeS3, Fault, Operation, Support};
+use sealift_fake_cloud::{Config, FakeS3, Fault, Operation, Support};
 use sealift_testkit::conformance::Client;
 
 use crate::support::*;

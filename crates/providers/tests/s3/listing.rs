@@ -1,5 +1,5 @@
 use sealift_core::{ErrorKind, Key, KeyRange};
-use sealift_fake_s3::{Config, Fault, Operation};
+use sealift_fake_cloud::{Config, Fault, Operation};
 
 use crate::support::*;
 

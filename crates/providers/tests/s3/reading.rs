@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 use sealift_core::{Algorithm, ErrorKind, PartsDigest};
-use sealift_fake_s3::{Encryption, Fault, Object, Operation};
+use sealift_fake_cloud::{Encryption, Fault, Object, Operation};
 
 use crate::support::*;
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use sealift_core::{Error, ErrorKind, Result, Store};
-use sealift_fake_s3::{Config, FakeS3};
+use sealift_fake_cloud::{Config, FakeS3};
 use sealift_providers::{OpenOptions, Providers, Settings};
 use sealift_testkit::conformance::Client;
 use sealift_testkit::servers::S3Server;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sealift_core::ErrorKind;
-use sealift_fake_s3::{Fault, Operation};
+use sealift_fake_cloud::{Fault, Operation};
 use sealift_providers::OpenOptions;
 use sealift_testkit::conformance::{Client, random_bytes};
 use sealift_testkit::servers::S3Server;

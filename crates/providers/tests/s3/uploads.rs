@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use sealift_core::{Algorithm, Chunk, ContentHeader, ErrorKind, PartCheck};
-use sealift_fake_s3::{Config, Fault, Operation, Support};
+use sealift_fake_cloud::{Config, Fault, Operation, Support};
 use sealift_testkit::conformance::random_bytes;
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use sealift_core::{Algorithm, ErrorKind, FileAttributes, Key};
-use sealift_fake_s3::{Config, FakeS3, Fault, Operation, Support};
+use sealift_fake_cloud::{Config, FakeS3, Fault, Operation, Support};
 
 use crate::support::*;
 

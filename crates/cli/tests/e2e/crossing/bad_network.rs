@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use sealift_core::Algorithm;
-use sealift_fake_s3::FakeS3;
+use sealift_fake_cloud::FakeS3;
 use sealift_testkit::servers::S3Server;
 use sealift_testkit::{Direction, FaultPlan, FaultProxy, Harm, LEAST_FLIPPED, Repeats};
 

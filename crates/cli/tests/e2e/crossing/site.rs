@@ -4,7 +4,7 @@ use std::any::Any;
 use std::net::SocketAddr;
 use std::process::Command;
 
-use sealift_fake_s3::{Config, FakeS3, GcsConfig};
+use sealift_fake_cloud::{Config, FakeS3, GcsConfig};
 use sealift_testkit::FaultProxy;
 use sealift_testkit::servers::{Azurite, GcsEmulator, Hadoop, S3Server, google_python, stdout_of};
 use tempfile::TempDir;

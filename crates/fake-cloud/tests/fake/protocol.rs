@@ -1,6 +1,6 @@
 //! The fake as boto3 sees it.
 
-use sealift_fake_s3::{Algorithm, FakeS3, Object, Operation, Storage};
+use sealift_fake_cloud::{Algorithm, FakeS3, Object, Operation, Storage};
 
 use crate::run;
 

@@ -43,7 +43,7 @@ impl FakeS3 {
         let (stop, stopped) = oneshot::channel();
         let (report, bound) = mpsc::channel();
         let shared = service.clone();
-        let thread = thread::Builder::new().name("fake-s3".into()).spawn(move || {
+        let thread = thread::Builder::new().name("fake-cloud".into()).spawn(move || {
             let run = || {
                 tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(
                     async {

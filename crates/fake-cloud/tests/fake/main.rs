@@ -2,7 +2,7 @@ mod misbehaviour;
 mod protocol;
 
 use clap::ValueEnum;
-use sealift_fake_s3::{FakeS3, Layout};
+use sealift_fake_cloud::{FakeS3, Layout};
 
 /// `code(call, ...)` names the error that the call raises.
 const HELPERS: &str = "

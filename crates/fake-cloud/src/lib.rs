@@ -4,7 +4,7 @@
 //! signatures. It shares no code with sealift, so that one mistake cannot hide in both.
 //!
 //! ```
-//! use sealift_fake_s3::{FakeS3, Fault, Operation};
+//! use sealift_fake_cloud::{FakeS3, Fault, Operation};
 //!
 //! let s3 = FakeS3::start();
 //! s3.put("bucket", "a//b", "hello");

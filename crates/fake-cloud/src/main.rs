@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use clap::Parser;
-use sealift_fake_s3::{AzureConfig, Config, FakeS3, GcsConfig};
+use sealift_fake_cloud::{AzureConfig, Config, FakeS3, GcsConfig};
 
 /// An in-memory S3 with cloud latency. Prints its endpoint and runs until standard input closes.
 #[derive(Parser)]

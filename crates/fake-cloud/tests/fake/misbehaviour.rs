@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use sealift_fake_s3::{Config, Encryption, FakeS3, Fault, Operation, Support, WrongRegion};
+use sealift_fake_cloud::{Config, Encryption, FakeS3, Fault, Operation, Support, WrongRegion};
 
 use crate::run;
 
