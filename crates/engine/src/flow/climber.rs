@@ -22,6 +22,7 @@ pub(super) struct Sample {
 enum Phase {
     Ramp {
         best: f64,
+        best_limit: usize,
         misses: u32,
     },
     Hold {
@@ -53,7 +54,12 @@ pub(super) struct Climber {
 impl Climber {
     pub fn new(start: usize, most: usize) -> Self {
         let start = start.min(most);
-        Self { limit: start, start, most, phase: Phase::Ramp { best: 0.0, misses: 0 } }
+        Self {
+            limit: start,
+            start,
+            most,
+            phase: Phase::Ramp { best: 0.0, best_limit: start, misses: 0 },
+        }
     }
 
     pub fn limit(&self) -> usize {
@@ -72,13 +78,18 @@ impl Climber {
         }
         self.phase = match self.phase {
             Phase::Ramp { best, .. } if rate > best * 1.1 => {
-                self.limit = (self.limit * 2).min(self.most);
-                Phase::Ramp { best: rate, misses: 0 }
+                let best_limit = self.limit;
+                self.limit = (best_limit * 2).min(self.most);
+                Phase::Ramp { best: rate, best_limit, misses: 0 }
             }
-            Phase::Ramp { best, misses } if misses < RAMP_PATIENCE => {
-                Phase::Ramp { best, misses: misses + 1 }
+            Phase::Ramp { best, best_limit, misses } if misses < RAMP_PATIENCE => {
+                Phase::Ramp { best, best_limit, misses: misses + 1 }
             }
-            Phase::Ramp { .. } => Self::hold(Direction::Up),
+            // The last doubling bought nothing, and more at once only crowds the caches.
+            Phase::Ramp { best_limit, .. } => {
+                self.limit = best_limit;
+                Self::hold(Direction::Up)
+            }
             Phase::Hold { epochs: 0, next } => self.probe(next, rate),
             Phase::Hold { epochs, next } => Phase::Hold { epochs: epochs - 1, next },
             Phase::Probe { direction, base_rate, base_limit, settled: false } => {
@@ -142,6 +153,11 @@ mod tests {
     #[test]
     fn it_reaches_a_thousand_within_four_round_trips() {
         assert_eq!(limits(&mut Climber::new(64, 2048), 5000, false, 4), [128, 256, 512, 1024]);
+    }
+
+    #[test]
+    fn a_doubling_that_brings_nothing_is_taken_back() {
+        assert_eq!(limits(&mut Climber::new(4, 128), 8, false, 6), [8, 16, 16, 16, 16, 8]);
     }
 
     #[test]
