@@ -27,8 +27,11 @@ fn a_tree_travels_through_either_kind_of_account_and_reruns_write_nothing() {
         sandbox.fill("old", &Tree::named(&["gone/extra"]));
         std::fs::create_dir(sandbox.path("first/hollow")).unwrap();
         sandbox.run("copy old az://dst/q", 0);
-        for route in ["first az://src/p", "az://src/p az://dst/q", "az://dst/q last"] {
-            sandbox.json(&format!("mirror {route}"), 0).counts("unverified", 0);
+        // Azure reports no digest that proves a copy of its own, so those that hold bytes are counted.
+        let routes =
+            [("first az://src/p", 0), ("az://src/p az://dst/q", 8), ("az://dst/q last", 0)];
+        for (route, unverified) in routes {
+            sandbox.json(&format!("mirror {route}"), 0).counts("unverified", unverified);
             sandbox.json(&format!("mirror {route}"), 0).counts("CopiedToSink", 0);
         }
         assert_eq!(sandbox.tree("last"), tree(), "{namespace:?}");
