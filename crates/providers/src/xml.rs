@@ -154,6 +154,21 @@ pub(crate) fn fields(document: &[u8], root: &str) -> Result<HashMap<String, Stri
     Ok(fields)
 }
 
+/// The key and value of each `<Tag>` below `root`.
+pub(crate) fn tags(document: &[u8], root: &str) -> Result<Vec<(String, String)>> {
+    let (mut tags, mut tag) = (Vec::new(), (String::new(), String::new()));
+    walk(document, root, |element| {
+        match element.name {
+            "Key" => tag.0 = element.text()?.into_owned(),
+            "Value" => tag.1 = element.text()?.into_owned(),
+            "Tag" => tags.push(std::mem::take(&mut tag)),
+            _ => {}
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(tags)
+}
+
 pub(crate) fn has_root(document: &[u8], root: &str) -> bool {
     walk(document, root, |_| Ok(ControlFlow::Break(()))).is_ok()
 }

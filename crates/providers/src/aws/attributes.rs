@@ -90,17 +90,7 @@ impl Bucket {
 
     pub async fn tags(&self, name: &str) -> Result<Vec<(String, String)>> {
         let reply = self.fetch(Call::on_object(Method::GET, name).query("tagging", "")).await?;
-        let (mut tags, mut tag) = (Vec::new(), (String::new(), String::new()));
-        xml::walk(&reply.body, "Tagging", |element| {
-            match element.name {
-                "Key" => tag.0 = element.text()?.into_owned(),
-                "Value" => tag.1 = element.text()?.into_owned(),
-                "Tag" => tags.push(std::mem::take(&mut tag)),
-                _ => {}
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(tags)
+        xml::tags(&reply.body, "Tagging")
     }
 
     pub async fn restore(&self, name: &str, days: u32) -> Result<()> {

@@ -3,7 +3,7 @@
 //! Azure keeps no digest that it vouches for, but computes one for any range of up to 4 MiB. So
 //! every read is a series of such ranges, each checked as it arrives.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -102,17 +102,7 @@ impl Container {
 
     pub async fn tags(&self, blob: &str) -> Result<Vec<(String, String)>> {
         let reply = self.fetch(Call::on_blob(Method::GET, blob).query("comp", "tags")).await?;
-        let (mut tags, mut tag) = (Vec::new(), <(String, String)>::default());
-        xml::walk(&reply.body, "Tags", |element| {
-            match element.name {
-                "Key" => tag.0 = element.text()?.into_owned(),
-                "Value" => tag.1 = element.text()?.into_owned(),
-                "Tag" => tags.push(std::mem::take(&mut tag)),
-                _ => {}
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(tags)
+        xml::tags(&reply.body, "Tags")
     }
 
     /// Azure has no temporary copy: the blob moves to the Hot tier, and stays there.
