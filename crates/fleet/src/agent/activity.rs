@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use sealift_core::ErrorKind;
+use sealift_engine::Stop;
 use temporalio_client::tonic::{Code, Request, Status};
 use temporalio_client::{Client, NamespacedClient};
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
@@ -71,6 +73,21 @@ impl Activity {
 
     /// Returns once Temporal has the outcomes, or will never take them.
     pub async fn complete(&self, outcomes: Vec<Outcome>) {
+        if self.respond(outcomes).await.is_err_and(|status| is_too_large(&status)) {
+            self.fail_as_too_large().await;
+        }
+    }
+
+    /// Ends the operation, since another agent would come to the same message.
+    pub async fn fail_as_too_large(&self) {
+        let problem = "an agent's progress is too large for Temporal to take; \
+                       give the job fewer prefixes or exclusions, or run it without agents";
+        let stop = Stop::Failed(ErrorKind::TooLarge.because(problem));
+        self.respond(vec![Outcome::Halted(stop.into())]).await.ok();
+    }
+
+    /// Tries for as long as waiting may help.
+    async fn respond(&self, outcomes: Vec<Outcome>) -> Result<(), Status> {
         let completion = RespondActivityTaskCompletedRequest {
             namespace: self.client.namespace(),
             task_token: self.token.clone(),
@@ -79,17 +96,58 @@ impl Activity {
             ..Default::default()
         };
         let mut service = self.client.connection().workflow_service();
-        while let Err(status) =
-            service.respond_activity_task_completed(within(CALL_TIMEOUT, completion.clone())).await
-            && !matches!(status.code(), Code::NotFound | Code::InvalidArgument)
-        {
-            sleep(RETRY_PAUSE).await;
+        let is_final = |status: &Status| {
+            matches!(status.code(), Code::NotFound | Code::InvalidArgument) || is_too_large(status)
+        };
+        loop {
+            let call = within(CALL_TIMEOUT, completion.clone());
+            match service.respond_activity_task_completed(call).await {
+                Err(status) if !is_final(&status) => sleep(RETRY_PAUSE).await,
+                reply => return reply.map(drop),
+            }
         }
     }
+}
+
+/// Only its words tell this refusal from that of a busy server.
+pub(super) fn is_too_large(status: &Status) -> bool {
+    status.code() == Code::ResourceExhausted && status.message().contains("larger than max")
 }
 
 fn within<T>(timeout: Duration, message: T) -> Request<T> {
     let mut request = Request::new(message);
     request.set_timeout(timeout);
     request
+}
+
+#[cfg(test)]
+mod tests {
+    use sealift_testkit::servers::TemporalServer;
+    use tokio::time::timeout;
+
+    use super::*;
+    use crate::agent::lease::Lease;
+    use crate::codec::Keys;
+    use crate::task::Trail;
+    use crate::temporal::Temporal;
+
+    #[tokio::test]
+    #[ignore = "needs Temporal"]
+    async fn a_message_that_is_too_large_is_not_sent_for_ever() {
+        let server = TemporalServer::start(&[]);
+        let temporal = Temporal { address: server.address(), tls: None, api_key: None };
+        let client = temporal.connect("default", "test", Keys::Service([1; 32])).await.unwrap();
+        let address = Address { pool: "nas".into(), operation: "one".into(), task: 0 };
+        let activity = Activity { client, token: b"unknown".into(), address };
+        let huge = || vec![Outcome::Halted(Stop::Refused("x".repeat(5 << 20)).into())];
+
+        let beat = Beat { trail: Trail { outcomes: huge(), checkpoint: None }, ..Beat::default() };
+        assert!(is_too_large(&activity.heartbeat(beat).await.unwrap_err()));
+        let lease = Lease::new(Default::default(), None);
+        let both = async {
+            activity.complete(huge()).await;
+            tokio::join!(lease.end_task(huge().remove(0)), lease.keep(&activity, Beat::default)).0
+        };
+        assert!(timeout(Duration::from_secs(60), both).await.unwrap().is_err());
+    }
 }
