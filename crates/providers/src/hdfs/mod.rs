@@ -1,6 +1,7 @@
 //! HDFS, through the name node's RPC and the data nodes' own protocol.
 
 mod config;
+mod crcs;
 mod deleting;
 mod fault;
 mod folders;

@@ -9,13 +9,13 @@ use sealift_core::{Algorithm, Error, ErrorKind, Result};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
+use super::crcs::{CRC_LEN, match_pieces};
 use super::messages::{PacketHeader, ReadOutcome, ReadReply, ReadRequest};
 
 /// Version 28 of the protocol, and its operation for reading a block.
 const READ_BLOCK: [u8; 3] = [0, 28, 81];
 const SUCCESS: i32 = 0;
 const CHECKSUMS_MATCHED: i32 = 6;
-const CRC_LEN: usize = 4;
 /// Holds several packets of the usual 64 KiB, and stays in the processor's cache.
 const BUFFER: usize = 512 << 10;
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -77,8 +77,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Packets<S> {
             return Err(unusable());
         }
         let crcs = data.split_to(crcs_len);
-        let mut pieces = data.chunks(self.bytes_per_crc).zip(crcs.chunks(CRC_LEN));
-        match pieces.all(|(piece, crc)| self.crc.digest(piece).as_bytes() == crc) {
+        match match_pieces(self.crc, self.bytes_per_crc, &data, &crcs) {
             true => Ok((header.offset, data)),
             false => Err(ErrorKind::Corrupt.because("a block does not match its CRCs")),
         }
