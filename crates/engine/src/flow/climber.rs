@@ -1,13 +1,16 @@
 //! Finds the concurrency at which throughput stops growing.
 //!
 //! It climbs on throughput rather than latency, since objects of mixed sizes have no one latency.
-//! The two agree: at a fixed throughput, latency rises with concurrency, and the downward probe
-//! gives that concurrency back.
+//! Latency only sets the pace of the first ramp, whose epochs are too short to tell gain from noise.
 
 /// Below this, a store that still throttles is not helped by fewer requests from us.
 const THROTTLED_FLOOR: usize = 4;
 const RAMP_PATIENCE: u32 = 3;
 const EPOCHS_BETWEEN_PROBES: u32 = 6;
+/// The most that one epoch multiplies the limit by.
+const LONGEST_STRIDE: usize = 8;
+/// Requests that take this many times as long as at best are waiting for each other.
+const QUEUEING: f64 = 1.5;
 
 /// What one epoch, about a round trip of every slot, achieved.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +19,8 @@ pub(super) struct Sample {
     pub throttled_share: f64,
     /// Whether work had to wait for a slot. If not, the rate says nothing about the limit.
     pub saturated: bool,
+    /// How long a slot was held on average, in shortest epochs, unless bytes took the time.
+    pub latency: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +53,7 @@ pub(super) struct Climber {
     limit: usize,
     start: usize,
     most: usize,
+    least_latency: f64,
     phase: Phase,
 }
 
@@ -58,6 +64,7 @@ impl Climber {
             limit: start,
             start,
             most,
+            least_latency: f64::MAX,
             phase: Phase::Ramp { best: 0.0, best_limit: start, misses: 0 },
         }
     }
@@ -67,7 +74,7 @@ impl Climber {
     }
 
     pub fn observe(&mut self, sample: Sample) {
-        let Sample { rate, throttled_share, saturated } = sample;
+        let Sample { rate, throttled_share, saturated, latency } = sample;
         if throttled_share > 0.03 {
             self.limit = (self.limit * 7 / 10).max(THROTTLED_FLOOR.min(self.limit));
             self.phase = Self::hold(Direction::Up);
@@ -76,16 +83,24 @@ impl Climber {
         if !saturated {
             return;
         }
+        self.least_latency = self.least_latency.min(latency.unwrap_or(f64::MAX));
+        let is_queueing = latency.is_some_and(|latency| latency > QUEUEING * self.least_latency);
+        if let Phase::Ramp { best, best_limit, .. } = &mut self.phase
+            && rate > *best * 1.1
+        {
+            *best_limit = self.limit;
+        }
         self.phase = match self.phase {
-            Phase::Ramp { best, .. } if rate > best * 1.1 => {
-                let best_limit = self.limit;
-                self.limit = (best_limit * 2).min(self.most);
+            Phase::Ramp { best, best_limit, .. } if rate > best * 1.1 && !is_queueing => {
+                // A distant store gets the doublings that a near one would have had in the time.
+                let stride = 2usize.saturating_pow(latency.unwrap_or_default() as u32);
+                self.limit = (best_limit * stride.clamp(2, LONGEST_STRIDE)).min(self.most);
                 Phase::Ramp { best: rate, best_limit, misses: 0 }
             }
             Phase::Ramp { best, best_limit, misses } if misses < RAMP_PATIENCE => {
                 Phase::Ramp { best, best_limit, misses: misses + 1 }
             }
-            // The last doubling bought nothing, and more at once only crowds the caches.
+            // The last stride bought nothing, and more at once only crowds the caches.
             Phase::Ramp { best_limit, .. } => {
                 self.limit = best_limit;
                 Self::hold(Direction::Up)
@@ -144,7 +159,7 @@ mod tests {
             let served = limit.min(capacity) as f64;
             let throttled_share = if throttles { 1.0 - served / limit as f64 } else { 0.0 };
             let rate = served * (0.98 + 0.04 * random.f64());
-            climber.observe(Sample { rate, throttled_share, saturated: true });
+            climber.observe(Sample { rate, throttled_share, saturated: true, latency: None });
             climber.limit()
         };
         (0..epochs).map(|_| epoch()).collect()
@@ -153,6 +168,29 @@ mod tests {
     #[test]
     fn it_reaches_a_thousand_within_four_round_trips() {
         assert_eq!(limits(&mut Climber::new(64, 2048), 5000, false, 4), [128, 256, 512, 1024]);
+    }
+
+    /// The limits chosen against a store whose queue shows in its latency.
+    fn ramp(least_latency: f64, capacity: usize) -> [usize; 7] {
+        let mut climber = Climber::new(64, 2048);
+        std::array::from_fn(|epoch| {
+            let (limit, served) = (climber.limit() as f64, climber.limit().min(capacity) as f64);
+            // By chance, each epoch looks better than the last.
+            let rate = served * 1.2f64.powi(epoch as i32);
+            let latency = Some(least_latency * limit / served);
+            climber.observe(Sample { rate, throttled_share: 0.0, saturated: true, latency });
+            climber.limit()
+        })
+    }
+
+    #[test]
+    fn a_distant_store_gets_long_strides() {
+        assert_eq!(ramp(3.3, 5000)[..2], [512, 2048]);
+    }
+
+    #[test]
+    fn the_ramp_ends_where_requests_queue() {
+        assert_eq!(ramp(0.7, 300), [128, 256, 512, 512, 512, 512, 512]);
     }
 
     #[test]

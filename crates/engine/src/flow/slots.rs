@@ -30,15 +30,28 @@ struct Epoch {
     work: f64,
     throttles: f64,
     saturated: bool,
+    slots_returned: u32,
+    /// For how long those were held, in all.
+    held: Duration,
 }
 
 impl Epoch {
     fn new(began: Instant) -> Self {
-        Self { began, work: 0.0, throttles: 0.0, saturated: false }
+        let (work, throttles, saturated, slots_returned, held) = Default::default();
+        Self { began, work, throttles, saturated, slots_returned, held }
+    }
+
+    /// `None` where bytes took the time: a full link is not helped by more requests.
+    fn latency(&self) -> Option<Duration> {
+        let mean = self.held.checked_div(self.slots_returned);
+        mean.filter(|_| self.work < 1.5 * f64::from(self.slots_returned))
     }
 }
 
-pub(crate) struct Slot(Arc<Slots>);
+pub(crate) struct Slot {
+    slots: Arc<Slots>,
+    taken: Instant,
+}
 
 impl Slots {
     pub fn new(start: usize, most: usize, shortest_epoch: Duration) -> Arc<Self> {
@@ -52,7 +65,7 @@ impl Slots {
         if let Ok(permit) = self.free.acquire().await {
             permit.forget();
         }
-        Slot(self.clone())
+        Slot { slots: self.clone(), taken: Instant::now() }
     }
 
     pub fn are_all_taken(&self) -> bool {
@@ -81,6 +94,7 @@ impl Slots {
             rate: epoch.work / (now - epoch.began).as_secs_f64(),
             throttled_share: epoch.throttles / events,
             saturated: epoch.saturated,
+            latency: epoch.latency().map(|it| it.div_duration_f64(self.shortest_epoch)),
         });
         *epoch = Epoch::new(now);
         let after = state.climber.limit();
@@ -100,8 +114,10 @@ impl Slots {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        self.0.record(&mut state, 1.0, 0.0);
-        self.0.release(&mut state, 1);
+        let (held, mut state) = (self.taken.elapsed(), self.slots.state.lock());
+        state.epoch.slots_returned += 1;
+        state.epoch.held += held;
+        self.slots.record(&mut state, 1.0, 0.0);
+        self.slots.release(&mut state, 1);
     }
 }
