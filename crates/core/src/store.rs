@@ -271,6 +271,12 @@ pub struct PartLimits {
 pub trait Lister: Send {
     /// The next page. After an error or a dropped future, the next call asks for the same page.
     async fn next_page(&mut self) -> Result<Page>;
+
+    /// Whether a store that does not page has sent more than a page, which another lister would
+    /// have it send again.
+    fn has_surplus(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Default)]
@@ -339,6 +345,11 @@ pub trait Upload: Send + Sync {
 
     /// Parts arrive at once and in any order. One that is sent again replaces the earlier attempt.
     async fn put_part(&self, part: Part) -> Result<()>;
+
+    /// More parts at once than this would only queue, and take memory. At least one.
+    fn parts_wanted(&self) -> usize {
+        usize::MAX
+    }
 
     /// Fills a part from `range` of `entry`'s version, inside the store, and returns the digests
     /// that the store vouches for. Errors are those of [`Store::copy_from`].

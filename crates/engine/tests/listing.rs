@@ -135,6 +135,16 @@ fn layouts(count: usize) -> Vec<(&'static str, Vec<String>)> {
             }),
         ),
         ("source tree", source_tree),
+        (
+            "words after a long beginning",
+            keys(&|n, random| {
+                let group = |size| word(&mut Rng::with_seed((n / size * size + size) as u64));
+                match n % 10 {
+                    0 => format!("man/{}.1", word(random)),
+                    _ => format!("man/cloudtool_{}_{}_{}.1", group(700), group(30), word(random)),
+                }
+            }),
+        ),
     ]
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use sealift_fake_cloud::{Config, FakeCloud, Fault, GcsConfig, Object, Operation};
 use sealift_testkit::servers::{S3Server, azure_connection_string};
+use serde_json::json;
 
 use crate::harness::Sandbox;
 use crate::tree::{LARGE, Tree, noise};
@@ -169,4 +170,18 @@ fn a_move_onto_the_same_bucket_under_another_name_is_refused() {
         sandbox.run(&format!("move gs://src {sink}"), 2);
     }
     assert_eq!(gcs.keys("src"), ["a"]);
+}
+
+#[test]
+fn a_server_that_does_not_page_is_asked_once_for_each_prefix() {
+    let mut sandbox = Sandbox::new();
+    let gcs = add_gcs(&mut sandbox);
+    let item = |number| json!({ "name": format!("{number:05}"), "size": "1", "generation": "1" });
+    let items: Vec<_> = (0..50_000).map(item).collect();
+    let page = json!({ "kind": "storage#objects", "items": items }).to_string();
+    gcs.set_hook(move |_, _| Some(Fault::reply(200, page.clone())));
+    sandbox.run("size gs://src/", 0).prints("50,000");
+    assert_eq!(gcs.count(Operation::ListObjects), 1);
+    sandbox.run("size gs://src/ --include-prefixes 0,2,4", 0).prints("30,000");
+    assert_eq!(gcs.count(Operation::ListObjects), 4);
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use sealift_core::{Block, Chunk};
 
 use crate::flow::Side;
@@ -16,6 +16,8 @@ pub(super) struct Held {
     packs: bool,
     position: u64,
     open: Option<Block>,
+    /// What the last chunk had beyond a block. It would take a second while the first is written.
+    overflow: Bytes,
     closed: VecDeque<Chunk>,
 }
 
@@ -25,31 +27,54 @@ impl Held {
     }
 
     fn at(position: u64, packs: bool) -> Self {
-        Self { packs, position, open: None, closed: VecDeque::new() }
+        Self { packs, position, open: None, overflow: Bytes::new(), closed: VecDeque::new() }
     }
 
     pub fn push(&mut self, chunk: Chunk) {
-        let mut bytes = match chunk {
-            Chunk::Data(bytes) if self.packs && !Block::is_whole(&bytes) => bytes,
+        match chunk {
+            Chunk::Data(bytes) if self.packs && !Block::is_whole(&bytes) => {
+                self.pack_overflow();
+                self.overflow = bytes;
+                self.fill_block();
+            }
             chunk => {
                 self.close();
                 self.position += chunk.size();
-                return self.closed.push_back(chunk);
-            }
-        };
-        while !bytes.is_empty() {
-            let len = bytes.len().min((BLOCK - self.position % BLOCK) as usize);
-            self.open.get_or_insert_with(Block::empty).append(&bytes[..len]);
-            bytes.advance(len);
-            self.position += len as u64;
-            if self.position.is_multiple_of(BLOCK) {
-                self.close();
+                self.closed.push_back(chunk);
             }
         }
     }
 
     /// Lets [`Held::pop`] have the block that is being filled.
     pub fn close(&mut self) {
+        self.pack_overflow();
+        self.close_block();
+    }
+
+    fn pack_overflow(&mut self) {
+        while !self.overflow.is_empty() {
+            self.fill_block();
+        }
+    }
+
+    fn fill_block(&mut self) {
+        let mut bytes = std::mem::take(&mut self.overflow);
+        let len = bytes.len().min((BLOCK - self.position % BLOCK) as usize);
+        if len == 0 {
+            return;
+        }
+        self.open.get_or_insert_with(Block::empty).append(&bytes[..len]);
+        self.position += len as u64;
+        if self.position.is_multiple_of(BLOCK) {
+            self.close_block();
+        }
+        if len < bytes.len() {
+            bytes.advance(len);
+            self.overflow = bytes;
+        }
+    }
+
+    fn close_block(&mut self) {
         self.closed.extend(self.open.take().map(|block| Chunk::Data(block.freeze())));
     }
 
@@ -58,7 +83,7 @@ impl Held {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.open.is_none() && self.closed.is_empty()
+        self.open.is_none() && self.overflow.is_empty() && self.closed.is_empty()
     }
 
     pub fn take_all(&mut self) -> Vec<Chunk> {
@@ -69,9 +94,17 @@ impl Held {
 
 #[cfg(test)]
 mod tests {
-    use bytes::Bytes;
-
     use super::*;
+
+    #[test]
+    fn a_second_block_is_not_begun_until_more_arrives() {
+        let mut held = Held::at(BLOCK - 3, true);
+        held.push(Chunk::Data("abcde".into()));
+        assert!(held.pop().is_some_and(|block| block.size() == 3));
+        assert!(held.open.is_none() && !held.is_empty());
+        held.push(Chunk::Data("f".into()));
+        assert!(matches!(&held.take_all()[..], [Chunk::Data(rest)] if rest == "def"));
+    }
 
     #[test]
     fn chunks_come_back_in_order_in_blocks_that_follow_the_object() {

@@ -167,7 +167,7 @@ async fn copy_parts(
         };
         (0, part)
     });
-    let parts = run_parts(&copy.run.sink, &layout.done, parts).await?;
+    let parts = run_parts(&copy.run.sink, &layout.done, None, parts).await?;
     let whole = combine(layout, &parts);
     let verdict = if layout.in_order { Verdict::Unchecked } else { expected.judge(&whole, &parts) };
     let verdict = verdict.resting_on(copy.run.assurance());

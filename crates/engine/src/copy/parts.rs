@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sealift_core::{Algorithm, Checksums, ErrorKind, Result};
+use sealift_core::{Algorithm, Checksums, ErrorKind, Result, Upload};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
 
@@ -38,6 +38,7 @@ impl DoneParts {
 pub(super) async fn run_parts<F>(
     side: &Side,
     done: &DoneParts,
+    upload: Option<&dyn Upload>,
     parts: impl Iterator<Item = (u64, F)>,
 ) -> Result<Vec<Checksums>>
 where
@@ -50,6 +51,10 @@ where
             ended.map_err(|error| ErrorKind::Other.because(error.to_string()))?;
         checksums.map(|checksums| done.insert(number, checksums))
     };
+    let has_room = |running: usize| {
+        flow.parts_per_object.has_room(running)
+            && upload.is_none_or(|upload| running < upload.parts_wanted())
+    };
     let all = async {
         for (number, (memory, part)) in (1..).zip(parts) {
             if done.has(number) {
@@ -58,12 +63,14 @@ where
             if flow.yielding.is_cancelled() {
                 return Err(left_to_others());
             }
-            while !flow.parts_per_object.has_room(running.len())
+            while !has_room(running.len())
                 && let Some(ended) = running.join_next().await
             {
                 collect(ended)?;
             }
-            let room = async { (flow.streams.acquire().await, flow.memory.reserve(memory).await) };
+            let room = async {
+                (flow.streams.acquire().await, flow.memory.reserve_for_part(memory).await)
+            };
             let mut room = std::pin::pin!(side.unless_stopped(room));
             let room = loop {
                 tokio::select! {

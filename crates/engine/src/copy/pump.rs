@@ -23,7 +23,7 @@ use crate::flow::{Meter, Pace, Side, Watch};
 
 /// A part up to this size may be held in memory, where its bytes are needed twice or in order.
 const LARGEST_BUFFER: u64 = 32 << 20;
-/// What a streamed part holds at once: two blocks, or chunks and both connections' buffers.
+/// What a streamed part holds at once: a block or chunks, and its connections' buffers.
 const STREAM_WINDOW: u64 = 4 << 20;
 
 pub(super) struct Pump {
@@ -95,7 +95,8 @@ impl Pump {
             };
             (if may_be_held { len + STREAM_WINDOW } else { window }, part)
         });
-        let parts = run_parts(&pump.source, &layout.done, parts).await?;
+        let upload = pump.outlet.as_ref().map(|outlet| &*outlet.upload);
+        let parts = run_parts(&pump.source, &layout.done, upload, parts).await?;
         let whole = combine(layout, &parts);
         let verdict = match layout.in_order {
             true => receive(baton).await.finish(expected).await,

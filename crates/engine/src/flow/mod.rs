@@ -116,7 +116,7 @@ impl Flow {
             bandwidth: options.bandwidth.clone(),
             traffic: options.traffic.clone(),
             objects: Slots::new(64, share(6, 2048), Duration::from_millis(30)),
-            streams: Slots::new(4, share(32, 128), Duration::from_millis(300)),
+            streams: Slots::new(8, share(32, 128), Duration::from_millis(300)),
             large_objects: Arc::new(Semaphore::new(share(32, 64))),
             lookups: Semaphore::new(share(32, 256)),
             lanes: share(24, resources.lanes),

@@ -62,6 +62,10 @@ impl Cursor {
         self.rest.as_ref().map(|rest| &rest.start)
     }
 
+    pub fn has_surplus(&self) -> bool {
+        self.lister.as_ref().is_some_and(|lister| lister.has_surplus())
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.rest.is_none() && self.buffer.is_empty()
     }

@@ -7,13 +7,14 @@ mod cursor;
 mod pair;
 mod split;
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Once};
 
 pub(crate) use cursor::Cursor;
 pub(crate) use pair::{Pair, Pairs};
 use parking_lot::Mutex;
 use sealift_core::{Entry, Error, Key, KeyRange, Result};
-use split::Splitter;
+use split::{Course, Splitter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::flow::{Flow, Reservation, Tasks, left_to_others};
@@ -21,6 +22,8 @@ use crate::ranges::RangeSet;
 
 /// Pages on both sides, their entries, and the blocks of receipts that go with them.
 const MEMORY_PER_LANE: u64 = 896 << 10;
+/// Until a page has shown what a lane costs.
+const FIRST_LANES: usize = 16;
 const MOST_CUTS_AT_ONCE: usize = 32;
 /// While objects wait for their turn, this many ranges spread the writes. More only hold pages.
 const LANES_WHEN_BUSY: usize = 24;
@@ -62,6 +65,9 @@ pub(crate) struct Scan {
     lanes: Arc<Semaphore>,
     /// The number of lanes.
     width: usize,
+    widened: Once,
+    /// Going by the heaviest of the latest pages.
+    memory_per_lane: AtomicU64,
     tasks: Tasks,
     splitting: Mutex<Splitting>,
     coverage: Mutex<RangeSet>,
@@ -84,7 +90,7 @@ struct Splitting {
 impl Splitting {
     /// Pages cost money, so cuts get a head start and then a share of the pages listed.
     fn allowance(&self) -> usize {
-        let earned = (12.0 * self.truncated_pages).min(80.0) + 0.33 * self.truncated_pages;
+        let earned = (12.0 * self.truncated_pages).min(110.0) + 0.33 * self.truncated_pages;
         (earned - self.pages_spent) as usize
     }
 
@@ -100,8 +106,10 @@ impl Scan {
         Arc::new(Self {
             flow: flow.clone(),
             scope,
-            lanes: Arc::new(Semaphore::new(lanes)),
+            lanes: Arc::new(Semaphore::new(lanes.min(FIRST_LANES))),
             width: lanes,
+            widened: Once::new(),
+            memory_per_lane: MEMORY_PER_LANE.into(),
             tasks: Tasks::default(),
             splitting: Mutex::default(),
             coverage: Mutex::default(),
@@ -110,7 +118,18 @@ impl Scan {
 
     pub async fn lane(&self) -> Lane {
         let _permit = self.lanes.clone().acquire_owned().await.ok();
-        Lane { _permit, _memory: self.flow.memory.reserve_for_listing(MEMORY_PER_LANE).await }
+        let memory = self.memory_per_lane.load(Relaxed);
+        Lane { _permit, _memory: self.flow.memory.reserve_for_listing(memory).await }
+    }
+
+    /// The memory that a lane like this shard's takes.
+    fn weigh(&self, shard: &Shard) -> u64 {
+        // Long names and metadata are held twice: in a store's reply, and in its entries.
+        let memory = MEMORY_PER_LANE.max(2 * (shard.source.text_len() + shard.sink.text_len()));
+        let fading = self.memory_per_lane.load(Relaxed) / 32 * 31;
+        self.memory_per_lane.store(memory.max(fading), Relaxed);
+        self.widened.call_once(|| self.lanes.add_permits(self.width.saturating_sub(FIRST_LANES)));
+        memory
     }
 
     fn idle_lane(&self, memory: u64) -> Option<Lane> {
@@ -162,6 +181,7 @@ impl Scan {
     ) {
         let (mut previous, is_piece) = (None::<Key>, witness.is_some());
         let (mut start, mut is_finished) = (shard.range.start.clone(), false);
+        let mut course = Course::default();
         while !is_finished {
             let round = async {
                 self.fill(&mut shard).await?;
@@ -175,7 +195,7 @@ impl Scan {
                 }
                 previous = listed.back().map(|entry| entry.key.clone());
                 if !(is_piece && consumer.has_seen_enough()) {
-                    self.share(&mut shard, &consumer);
+                    self.share(&mut shard, &mut course, &consumer);
                 }
                 let bound =
                     shard.source.frontier().into_iter().chain(shard.sink.frontier()).min().cloned();
@@ -233,13 +253,12 @@ impl Scan {
     }
 
     /// Gives pieces of the shard's rest to idle lanes.
-    fn share<C: Consumer>(self: &Arc<Self>, shard: &mut Shard, consumer: &C) {
-        let cuts = self.cuts(shard);
+    fn share<C: Consumer>(self: &Arc<Self>, shard: &mut Shard, course: &mut Course, consumer: &C) {
+        let memory = self.weigh(shard);
+        let cuts = self.cuts(shard, course);
         if cuts.is_empty() {
             return;
         }
-        // Long names and metadata are held twice: in a store's reply, and in its entries.
-        let memory = MEMORY_PER_LANE.max(2 * (shard.source.text_len() + shard.sink.text_len()));
         let lanes: Vec<_> = cuts.iter().map_while(|_| self.idle_lane(memory)).collect();
         let witness = self.leader(shard).buffer.back().map(|entry| entry.key.clone());
         for (cut, lane) in cuts.into_iter().zip(lanes).rev() {
@@ -254,7 +273,10 @@ impl Scan {
         }
     }
 
-    fn cuts(&self, shard: &Shard) -> Vec<Key> {
+    fn cuts(&self, shard: &Shard, course: &mut Course) -> Vec<Key> {
+        if shard.source.has_surplus() || shard.sink.has_surplus() {
+            return Vec::new();
+        }
         let leader = self.leader(shard);
         let lagging_sink = shard.sink.frontier().filter(|sink| {
             leader.frontier().is_none() && leader.count_below(sink) < leader.buffer.len()
@@ -275,7 +297,7 @@ impl Scan {
         let most = splitting.allowance().min(idle.saturating_sub(spared)).min(MOST_CUTS_AT_ONCE);
         let keys = leader.buffer.iter().map(|entry| &entry.key);
         let cuts = match lagging_sink {
-            _ if most == 0 => Vec::new(),
+            Some(_) if most == 0 => Vec::new(),
             // The source is listed, and its keys lie among many more of the sink's: cut at those.
             Some(sink) => match leader.count_below(sink) {
                 0..12 => Vec::new(),
@@ -287,7 +309,13 @@ impl Scan {
             None => {
                 let page: Vec<_> =
                     keys.skip(leader.buffer.len().saturating_sub(leader.page_len)).collect();
-                splitting.splitter.cuts(&page, shard.range.end.as_ref(), most)
+                let end = shard.range.end.as_ref();
+                match course.cuts(&page, end, most) {
+                    cuts if cuts.is_empty() && most > 0 => {
+                        splitting.splitter.cuts(&page, end, most)
+                    }
+                    cuts => cuts,
+                }
             }
         };
         splitting.pages_spent += cuts.len() as f64;

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use sealift_engine::{Bandwidth, Ceiling, Ceilings, Options, Resources};
+use sealift_engine::{Bandwidth, Ceiling, Ceilings, Filters, Inventory, Options, Resources};
 use sealift_testkit::{Digests, MemoryOptions};
 
 use crate::harness::*;
@@ -27,6 +27,15 @@ async fn without_a_ceiling_concurrency_grows_to_hide_latency() {
     assert!(rig.sink.peak_concurrency() > 200, "{}", rig.sink.peak_concurrency());
     assert!(summary.elapsed < Duration::from_millis(1500), "{:?}", summary.elapsed);
     assert_eq!(summary.ceilings_reached, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_distant_store_is_filled_within_few_round_trips() {
+    let latency = Duration::from_millis(100);
+    let rig = Rig::new(MemoryOptions { latency, ..s3() }, MemoryOptions { latency, ..s3() });
+    fill(&rig.source, "k", 2500);
+    let summary = rig.succeed(copy()).await;
+    assert!(summary.elapsed < 10 * latency, "{:?}", summary.elapsed);
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,6 +78,23 @@ async fn heavy_pages_are_listed_fewer_at_once() {
     };
     let (light, heavy) = (peak(0).await, peak(1000).await);
     assert!(heavy <= 4 && light > 6, "{heavy} and {light}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn many_prefixes_are_not_all_begun_before_the_weight_of_a_page_is_known() {
+    let peak = async |padding: usize| {
+        let rig = Rig { resources: Resources::new(64 << 20, 1 << 16), ..Rig::default() };
+        let prefixes: Vec<_> = (0..60).map(|n| format!("{:03}/", 2 * n)).collect();
+        let names = prefixes.iter().flat_map(|it| (0..100).map(move |n| format!("{it}{n:02}")));
+        names.for_each(|name| rig.source.insert(name + &"x".repeat(padding), ""));
+        let include_prefixes = prefixes.iter().map(|it| it.as_str().into()).collect();
+        let filters = Filters { include_prefixes, ..Filters::default() };
+        let inventory = Inventory::new(rig.source.clone(), &filters, &rig.resources).unwrap();
+        assert_eq!(inventory.totals().await.unwrap().objects, 6000);
+        rig.source.peak_concurrency()
+    };
+    let (light, heavy) = (peak(0).await, peak(10_000).await);
+    assert!(heavy <= 20 && light > 30, "{heavy} and {light}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -150,6 +150,10 @@ impl Lister for RangeLister {
             entries = self.take_in(&document)?;
             self.surplus = entries.split_off(entries.len().min(PAGE_SIZE)).into_iter();
         }
-        Ok(Page { entries, more: !self.is_done || self.surplus.len() > 0 })
+        Ok(Page { entries, more: !self.is_done || self.has_surplus() })
+    }
+
+    fn has_surplus(&self) -> bool {
+        self.surplus.len() > 0
     }
 }

@@ -10,11 +10,18 @@ use hyper::body::{Body as _, Incoming};
 use hyper::header::AsHeaderName;
 use hyper::{HeaderMap, Response, StatusCode};
 use sealift_core::{ErrorKind, Result};
+use tokio::sync::Semaphore;
 
 use super::Host;
 use super::connection::Connection;
 
 const MAX_MESSAGE_CHARS: usize = 400;
+/// Documents are smaller, but for pages of long metadata and from servers that do not page.
+const USUAL_DOCUMENT: usize = 2 << 20;
+const ROOM_FOR_LARGER: usize = 128 << 20;
+
+/// In bytes. Hundreds of requests may each be answered with a document at its limit.
+static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(ROOM_FOR_LARGER);
 
 pub(crate) type Reply = Response<ReplyBody>;
 
@@ -58,14 +65,21 @@ impl ReplyBody {
 
     /// The whole body, which may be at most `limit` bytes long.
     pub async fn collect_up_to(mut self, limit: usize) -> Result<Vec<u8>> {
-        let announced = self.incoming.size_hint().lower().min(limit as u64);
-        let mut whole = Vec::with_capacity(announced as usize);
+        let announced = self.incoming.size_hint().exact().map(|len| len.min(limit as u64) as usize);
+        let mut whole =
+            Vec::with_capacity(announced.filter(|len| *len <= USUAL_DOCUMENT).unwrap_or(0));
+        let mut room = None;
         while let Some(bytes) = self.try_next().await? {
             if whole.len() + bytes.len() > limit {
                 return Err(ErrorKind::Other.because(format!(
                     "{} sent a reply of over {limit} bytes; check that it is the right server",
                     self.host.origin()
                 )));
+            }
+            if room.is_none() && announced.unwrap_or(whole.len()) > USUAL_DOCUMENT {
+                let most = announced.unwrap_or(limit).min(ROOM_FOR_LARGER);
+                room = Box::pin(LARGE_DOCUMENTS.acquire_many(most as u32)).await.ok();
+                whole.reserve_exact(most.saturating_sub(whole.len()));
             }
             whole.extend_from_slice(&bytes);
         }

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::mem::{replace, take};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -29,6 +30,7 @@ const WRITE_BEHIND: u64 = 8 << 20;
 const WRITE_BEHIND_REACH: u64 = 8 * WRITE_BEHIND;
 /// The kernel lets one writer into a file at a time. A second stands ready, and more would idle.
 const WRITERS: usize = 2;
+const PARTS_AT_ONCE: RangeInclusive<usize> = 4..=128;
 
 pub struct FileUpload {
     tree: Arc<Tree>,
@@ -40,6 +42,7 @@ pub struct FileUpload {
     unseen: Sending,
     shared: Arc<Shared>,
     writers: Semaphore,
+    parts_wanted: Mutex<usize>,
 }
 
 struct Shared {
@@ -94,7 +97,15 @@ impl FileUpload {
             unseen: Sending::default(),
             shared: Arc::new(Shared { draft: Mutex::new(Some(draft)), parts: Mutex::default() }),
             writers: Semaphore::new(WRITERS),
+            parts_wanted: Mutex::new(*PARTS_AT_ONCE.start()),
         }
+    }
+
+    /// A part that mostly waited for its source makes room for one more, and any other for one less.
+    fn note_pace(&self, writing: Duration, in_all: Duration) {
+        let mut wanted = self.parts_wanted.lock();
+        let next = if 2 * writing < in_all { *wanted + 1 } else { *wanted - 1 };
+        *wanted = next.clamp(*PARTS_AT_ONCE.start(), *PARTS_AT_ONCE.end());
     }
 
     /// Counts a part whose bytes are all in the file, and logs it if the file has a log.
@@ -188,6 +199,7 @@ impl Upload for FileUpload {
         }
 
         let (mut piece, mut start, mut position) = (Vec::new(), offset, offset);
+        let (began, mut writing) = (Instant::now(), Duration::ZERO);
         while let Some(chunk) = chunks.try_next().await? {
             if chunk.size() > end - position {
                 return Err(misfit());
@@ -205,16 +217,23 @@ impl Upload for FileUpload {
                 piece.push(chunk);
                 if is_full || position == end {
                     let (at, chunks) = (replace(&mut start, position), take(&mut piece));
+                    let queued = Instant::now();
                     self.write_piece((number, tries), at, chunks).await?;
+                    writing += queued.elapsed();
                 }
             }
         }
         if position < end {
             return Err(misfit());
         }
+        self.note_pace(writing, began.elapsed());
         let crc = digest.value().await;
         self.arrive((number, tries), len, crc.map(|crc| LoggedPart { number, offset, len, crc }))
             .await
+    }
+
+    fn parts_wanted(&self) -> usize {
+        *self.parts_wanted.lock()
     }
 
     async fn complete(&self, _: Option<Digest>) -> Result<Commit> {

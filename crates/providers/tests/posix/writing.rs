@@ -4,8 +4,10 @@ use std::fs::{Permissions, set_permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use futures::future::{join_all, try_join_all};
-use sealift_core::{Block, Checksums, Chunk};
+use futures::{FutureExt, StreamExt};
+use sealift_core::{Block, Checksums, Chunk, Part};
 use sealift_testkit::conformance::random_bytes;
+use tokio::time::sleep;
 
 use super::*;
 
@@ -125,6 +127,25 @@ async fn large_files_written_side_by_side_keep_their_bytes_and_holes() {
         assert!(room < body.len() as u64 - (3 << 19), "{room}");
     };
     join_all((0..3).map(write)).await;
+}
+
+#[tokio::test]
+async fn a_file_wants_more_parts_at_once_only_while_their_source_is_the_slower() {
+    let fixture = Fixture::new();
+    let upload = fixture.begin(&fixture.target("file"), 40).await;
+    let part = |index| fixture.part(&*upload, index, 1, &[Chunk::Data("b".into())]);
+    let slow = |index| {
+        let part = part(index);
+        let chunks = part.chunks.then(|chunk| sleep(Duration::from_secs(1)).map(|()| chunk));
+        upload.put_part(Part { chunks: chunks.boxed(), ..part })
+    };
+    let at_first = upload.parts_wanted();
+    try_join_all((0..10).map(slow)).await.unwrap();
+    assert_eq!(upload.parts_wanted(), at_first + 10);
+    for index in 10..40 {
+        upload.put_part(part(index)).await.unwrap();
+    }
+    assert!((at_first..at_first + 5).contains(&upload.parts_wanted()));
 }
 
 #[tokio::test]

@@ -1,11 +1,13 @@
 //! Guesses where to cut the unlisted rest of a key range. A wrong guess costs one request, never a
 //! key.
 
+mod course;
 mod numbers;
 mod trees;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub(super) use course::Course;
 use sealift_core::{Key, common_prefix_len};
 
 /// A cut costs up to one more page, so a piece should hold several.
@@ -113,6 +115,12 @@ impl Rest<'_> {
 
     fn cut_at(&self, at: usize, symbol: char) -> Key {
         Key::from(format!("{}{symbol}", &self.text[..at]))
+    }
+
+    /// By how many symbols the page has moved on at a position.
+    fn advance_at(&self, at: usize) -> f64 {
+        let [first, last] = [self.page[0], self.last].map(|key| key.get(at).copied().unwrap_or(0));
+        first.abs_diff(last).into()
     }
 }
 

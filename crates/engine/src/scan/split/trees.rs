@@ -81,10 +81,4 @@ impl Rest<'_> {
         let holds_page = name.end <= self.shared && self.text[..name.end].ends_with('/');
         holds_page.then(|| self.cut_at(name.end - 1, '0')).filter(|cut| self.holds(cut))
     }
-
-    /// By how many symbols the page has moved on at a position.
-    fn advance_at(&self, at: usize) -> f64 {
-        let [first, last] = [self.page[0], self.last].map(|key| key.get(at).copied().unwrap_or(0));
-        first.abs_diff(last).into()
-    }
 }

@@ -139,6 +139,10 @@ impl Lister for RangeLister {
         }
         Ok(Page { entries, more: !self.ready.is_empty() || !self.rest.is_empty() })
     }
+
+    fn has_surplus(&self) -> bool {
+        self.ready.len() >= PAGE_SIZE
+    }
 }
 
 impl Run {
