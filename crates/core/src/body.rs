@@ -1,5 +1,7 @@
 //! An object's bytes on their way from one store to another.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use futures::channel::oneshot;
 use futures::stream::BoxStream;
@@ -54,6 +56,8 @@ pub struct Part {
     pub len: u64,
     pub chunks: Chunks,
     pub digest: PartDigest,
+    /// When the source was asked for it.
+    pub asked_at: Instant,
 }
 
 /// A part's digest, in the form that [`crate::Upload::part_check`] asked for.

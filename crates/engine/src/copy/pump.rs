@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::channel::oneshot;
 use futures::{FutureExt, StreamExt, stream};
@@ -171,7 +172,8 @@ impl Pump {
                 let (digest, sender) = part_digest(self.part_check(), checksums);
                 sender.into_iter().for_each(|sender| sender.send(checksums));
                 let chunks = chunks.map(Ok).boxed();
-                outlet.upload.put_part(Part { number, offset: range.start, len, chunks, digest })
+                let (offset, asked_at) = (range.start, Instant::now());
+                outlet.upload.put_part(Part { number, offset, len, chunks, digest, asked_at })
             };
             outlet.sink.call_watched(0, send).await?;
             outlet.underway.add(len);
@@ -251,6 +253,7 @@ impl Pump {
     ) -> Result<Hashed> {
         let traffic = &self.source.flow.traffic;
         let (_streaming, reading) = (traffic.streaming(&outlet.sink), traffic.reading());
+        let asked_at = Instant::now();
         let meter = self.open(range, self.pace, watch).await?;
         drop(reading);
         let outcome = Arc::default();
@@ -260,7 +263,8 @@ impl Pump {
         let chunks =
             Tap { pump, meter, blocks, pass, trailer, outcome: Arc::clone(&outcome) }.into_chunks();
         let (offset, len) = (range.start, range.end - range.start);
-        let sent = outlet.upload.put_part(Part { number, offset, len, chunks, digest }).await;
+        let sent =
+            outlet.upload.put_part(Part { number, offset, len, chunks, digest, asked_at }).await;
         let read = outcome.lock().take();
         match (read, sent) {
             // The sink only knows that the body broke off. The source knows why.

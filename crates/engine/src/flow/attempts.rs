@@ -60,6 +60,8 @@ impl<'a> Attempts<'a> {
                 // A file system's call cannot be taken back, so a second would only queue behind it.
                 () = watch.stalled(), if !side.is_local() => {
                     self.stalls += 1;
+                    // On a full link, fewer requests at once would each get enough of it.
+                    side.flow.note_throttling();
                     Err(ErrorKind::Transient.because("the request stalled"))
                 }
             }
@@ -91,8 +93,7 @@ impl<'a> Attempts<'a> {
                 return (self.adjustments <= 12).then_some(Duration::ZERO).ok_or(error.clone());
             }
             (ErrorKind::Throttled, _) => {
-                self.side.flow.objects.record_throttling();
-                self.side.flow.streams.record_throttling();
+                self.side.flow.note_throttling();
                 match health.map(|health| self.struggle(health).others_succeed()) {
                     Some(true) => Cause::passing_if(waited < LONGEST_OUTAGE),
                     Some(false) => Cause::Outage,

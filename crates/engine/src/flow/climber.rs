@@ -3,12 +3,18 @@
 //! It climbs on throughput rather than latency, since objects of mixed sizes have no one latency.
 //! Latency only sets the pace of the first ramp, whose epochs are too short to tell gain from noise.
 
+use std::time::Duration;
+
 /// Below this, a store that still throttles is not helped by fewer requests from us.
 const THROTTLED_FLOOR: usize = 4;
 const RAMP_PATIENCE: u32 = 3;
 const EPOCHS_BETWEEN_PROBES: u32 = 6;
+/// About the time that a doubling takes with a store that is near.
+const NEAR: Duration = Duration::from_millis(30);
 /// The most that one epoch multiplies the limit by.
 const LONGEST_STRIDE: usize = 8;
+/// A full link looks like distance, and a stride then multiplies the latency. This much does no harm.
+const HARMLESS_LATENCY: Duration = Duration::from_secs(3);
 /// Requests that take this many times as long as at best are waiting for each other.
 const QUEUEING: f64 = 1.5;
 
@@ -19,8 +25,8 @@ pub(super) struct Sample {
     pub throttled_share: f64,
     /// Whether work had to wait for a slot. If not, the rate says nothing about the limit.
     pub saturated: bool,
-    /// How long a slot was held on average, in shortest epochs, unless bytes took the time.
-    pub latency: Option<f64>,
+    /// How long a slot was held on average, unless objects were large.
+    pub latency: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +59,7 @@ pub(super) struct Climber {
     limit: usize,
     start: usize,
     most: usize,
-    least_latency: f64,
+    least_latency: Duration,
     phase: Phase,
 }
 
@@ -64,7 +70,7 @@ impl Climber {
             limit: start,
             start,
             most,
-            least_latency: f64::MAX,
+            least_latency: Duration::MAX,
             phase: Phase::Ramp { best: 0.0, best_limit: start, misses: 0 },
         }
     }
@@ -83,24 +89,24 @@ impl Climber {
         if !saturated {
             return;
         }
-        self.least_latency = self.least_latency.min(latency.unwrap_or(f64::MAX));
-        let is_queueing = latency.is_some_and(|latency| latency > QUEUEING * self.least_latency);
+        self.least_latency = self.least_latency.min(latency.unwrap_or(Duration::MAX));
+        let delay = latency.map_or(1.0, |it| it.div_duration_f64(self.least_latency).max(1.0));
         if let Phase::Ramp { best, best_limit, .. } = &mut self.phase
             && rate > *best * 1.1
         {
-            *best_limit = self.limit;
+            // Twice the requests that are being served keep the store just as busy.
+            let enough = (2.0 * self.limit as f64 / delay) as usize;
+            *best_limit = enough.max(*best_limit).min(self.limit);
         }
         self.phase = match self.phase {
-            Phase::Ramp { best, best_limit, .. } if rate > best * 1.1 && !is_queueing => {
-                // A distant store gets the doublings that a near one would have had in the time.
-                let stride = 2usize.saturating_pow(latency.unwrap_or_default() as u32);
-                self.limit = (best_limit * stride.clamp(2, LONGEST_STRIDE)).min(self.most);
+            Phase::Ramp { best, best_limit, .. } if rate > best * 1.1 && delay < QUEUEING => {
+                self.limit = (best_limit * latency.map_or(2, stride)).min(self.most);
                 Phase::Ramp { best: rate, best_limit, misses: 0 }
             }
             Phase::Ramp { best, best_limit, misses } if misses < RAMP_PATIENCE => {
                 Phase::Ramp { best, best_limit, misses: misses + 1 }
             }
-            // The last stride bought nothing, and more at once only crowds the caches.
+            // More at once only makes requests queue, and crowds the caches.
             Phase::Ramp { best_limit, .. } => {
                 self.limit = best_limit;
                 Self::hold(Direction::Up)
@@ -141,6 +147,12 @@ impl Climber {
     }
 }
 
+/// A distant store gets the doublings that a near one would have had in the time.
+fn stride(latency: Duration) -> usize {
+    let doubled = 2usize.saturating_pow(latency.div_duration_f64(NEAR) as u32);
+    doubled.min(HARMLESS_LATENCY.div_duration_f64(latency) as usize).clamp(2, LONGEST_STRIDE)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,13 +183,13 @@ mod tests {
     }
 
     /// The limits chosen against a store whose queue shows in its latency.
-    fn ramp(least_latency: f64, capacity: usize) -> [usize; 7] {
+    fn ramp(least_millis: u64, capacity: usize) -> [usize; 7] {
         let mut climber = Climber::new(64, 2048);
         std::array::from_fn(|epoch| {
             let (limit, served) = (climber.limit() as f64, climber.limit().min(capacity) as f64);
             // By chance, each epoch looks better than the last.
             let rate = served * 1.2f64.powi(epoch as i32);
-            let latency = Some(least_latency * limit / served);
+            let latency = Some(Duration::from_millis(least_millis).mul_f64(limit / served));
             climber.observe(Sample { rate, throttled_share: 0.0, saturated: true, latency });
             climber.limit()
         })
@@ -185,12 +197,18 @@ mod tests {
 
     #[test]
     fn a_distant_store_gets_long_strides() {
-        assert_eq!(ramp(3.3, 5000)[..2], [512, 2048]);
+        assert_eq!(ramp(100, 5000)[..2], [512, 2048]);
+        assert_eq!(ramp(100, 100), [512, 512, 512, 512, 200, 200, 200]);
+    }
+
+    #[test]
+    fn a_slow_link_gets_no_long_stride() {
+        assert_eq!(ramp(5000, 64), [128; 7]);
     }
 
     #[test]
     fn the_ramp_ends_where_requests_queue() {
-        assert_eq!(ramp(0.7, 300), [128, 256, 512, 512, 512, 512, 512]);
+        assert_eq!(ramp(20, 300), [128, 256, 512, 512, 512, 512, 512]);
     }
 
     #[test]

@@ -134,6 +134,11 @@ impl Flow {
         self.objects.are_all_taken() || self.large_objects.available_permits() == 0
     }
 
+    pub fn note_throttling(&self) {
+        self.objects.record_throttling();
+        self.streams.record_throttling();
+    }
+
     /// For a wait that can be given up at no loss.
     pub async fn unless_yielding<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
         tokio::select! {

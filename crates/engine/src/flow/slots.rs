@@ -41,7 +41,7 @@ impl Epoch {
         Self { began, work, throttles, saturated, slots_returned, held }
     }
 
-    /// `None` where bytes took the time: a full link is not helped by more requests.
+    /// `None` where objects are large, since their sizes then decide it.
     fn latency(&self) -> Option<Duration> {
         let mean = self.held.checked_div(self.slots_returned);
         mean.filter(|_| self.work < 1.5 * f64::from(self.slots_returned))
@@ -94,7 +94,7 @@ impl Slots {
             rate: epoch.work / (now - epoch.began).as_secs_f64(),
             throttled_share: epoch.throttles / events,
             saturated: epoch.saturated,
-            latency: epoch.latency().map(|it| it.div_duration_f64(self.shortest_epoch)),
+            latency: epoch.latency(),
         });
         *epoch = Epoch::new(now);
         let after = state.climber.limit();

@@ -7,8 +7,7 @@ mod cursor;
 mod pair;
 mod split;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use pair::{Pair, Pairs};
@@ -65,9 +64,7 @@ pub(crate) struct Scan {
     lanes: Arc<Semaphore>,
     /// The number of lanes.
     width: usize,
-    widened: Once,
-    /// Going by the heaviest of the latest pages.
-    memory_per_lane: AtomicU64,
+    pacing: Mutex<Pacing>,
     tasks: Tasks,
     splitting: Mutex<Splitting>,
     coverage: Mutex<RangeSet>,
@@ -77,6 +74,13 @@ pub(crate) struct Scan {
 pub(crate) struct Lane {
     _permit: Option<OwnedSemaphorePermit>,
     _memory: Reservation,
+}
+
+/// For ranges that are begun from outside, such as prefixes.
+struct Pacing {
+    /// Going by the heaviest of the latest pages.
+    memory_per_lane: u64,
+    closed_lanes: usize,
 }
 
 #[derive(Default)]
@@ -108,8 +112,10 @@ impl Scan {
             scope,
             lanes: Arc::new(Semaphore::new(lanes.min(FIRST_LANES))),
             width: lanes,
-            widened: Once::new(),
-            memory_per_lane: MEMORY_PER_LANE.into(),
+            pacing: Mutex::new(Pacing {
+                memory_per_lane: MEMORY_PER_LANE,
+                closed_lanes: lanes.saturating_sub(FIRST_LANES),
+            }),
             tasks: Tasks::default(),
             splitting: Mutex::default(),
             coverage: Mutex::default(),
@@ -118,7 +124,7 @@ impl Scan {
 
     pub async fn lane(&self) -> Lane {
         let _permit = self.lanes.clone().acquire_owned().await.ok();
-        let memory = self.memory_per_lane.load(Relaxed);
+        let memory = self.pacing.lock().memory_per_lane;
         Lane { _permit, _memory: self.flow.memory.reserve_for_listing(memory).await }
     }
 
@@ -126,9 +132,13 @@ impl Scan {
     fn weigh(&self, shard: &Shard) -> u64 {
         // Long names and metadata are held twice: in a store's reply, and in its entries.
         let memory = MEMORY_PER_LANE.max(2 * (shard.source.text_len() + shard.sink.text_len()));
-        let fading = self.memory_per_lane.load(Relaxed) / 32 * 31;
-        self.memory_per_lane.store(memory.max(fading), Relaxed);
-        self.widened.call_once(|| self.lanes.add_permits(self.width.saturating_sub(FIRST_LANES)));
+        let mut pacing = self.pacing.lock();
+        pacing.memory_per_lane = memory.max(pacing.memory_per_lane / 32 * 31);
+        // A page that ends its range may be all but empty, and says little about the others.
+        let is_telling = shard.source.frontier().or(shard.sink.frontier()).is_some();
+        let opened = pacing.closed_lanes.min(if is_telling { usize::MAX } else { 2 });
+        pacing.closed_lanes -= opened;
+        self.lanes.add_permits(opened);
         memory
     }
 

@@ -87,14 +87,15 @@ async fn many_prefixes_are_not_all_begun_before_the_weight_of_a_page_is_known() 
         let prefixes: Vec<_> = (0..60).map(|n| format!("{:03}/", 2 * n)).collect();
         let names = prefixes.iter().flat_map(|it| (0..100).map(move |n| format!("{it}{n:02}")));
         names.for_each(|name| rig.source.insert(name + &"x".repeat(padding), ""));
-        let include_prefixes = prefixes.iter().map(|it| it.as_str().into()).collect();
+        let an_empty_one_first = ["-"].into_iter().chain(prefixes.iter().map(String::as_str));
+        let include_prefixes = an_empty_one_first.map(Into::into).collect();
         let filters = Filters { include_prefixes, ..Filters::default() };
         let inventory = Inventory::new(rig.source.clone(), &filters, &rig.resources).unwrap();
         assert_eq!(inventory.totals().await.unwrap().objects, 6000);
         rig.source.peak_concurrency()
     };
     let (light, heavy) = (peak(0).await, peak(10_000).await);
-    assert!(heavy <= 20 && light > 30, "{heavy} and {light}");
+    assert!(heavy <= 26 && light > 32, "{heavy} and {light}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use prost::Message;
 use sealift_core::ErrorKind;
 use sealift_engine::Stop;
 use temporalio_client::tonic::{Code, Request, Status};
 use temporalio_client::{Client, NamespacedClient};
+use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     PollActivityTaskQueueRequest, RecordActivityTaskHeartbeatRequest,
@@ -18,6 +20,8 @@ use crate::task::{Address, Beat, Errand, Letter, Outcome};
 use crate::temporal::{pack, unpack};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+/// Temporal's default limit on a heartbeat's details and on a result.
+const LARGEST_PAYLOAD: usize = 2 << 20;
 
 #[derive(Clone)]
 pub(super) struct Activity {
@@ -53,15 +57,20 @@ impl Activity {
         Ok(Some((Self { client: client.clone(), token: reply.task_token, address }, body)))
     }
 
+    /// Fails as `OutOfRange` if Temporal would never take it.
     pub async fn heartbeat(
         &self,
         beat: Beat,
     ) -> Result<RecordActivityTaskHeartbeatResponse, Status> {
+        let details = pack(&self.client, &self.address.on(beat)).await;
+        if is_too_large(details.as_ref()) {
+            return Err(Status::out_of_range("the heartbeat is too large"));
+        }
         let heartbeat = RecordActivityTaskHeartbeatRequest {
             namespace: self.client.namespace(),
             task_token: self.token.clone(),
             identity: self.client.identity(),
-            details: pack(&self.client, &self.address.on(beat)).await,
+            details,
             ..Default::default()
         };
         let mut service = self.client.connection().workflow_service();
@@ -73,45 +82,39 @@ impl Activity {
 
     /// Returns once Temporal has the outcomes, or will never take them.
     pub async fn complete(&self, outcomes: Vec<Outcome>) {
-        if self.respond(outcomes).await.is_err_and(|status| is_too_large(&status)) {
-            self.fail_as_too_large().await;
-        }
-    }
-
-    /// Ends the operation, since another agent would come to the same message.
-    pub async fn fail_as_too_large(&self) {
-        let problem = "an agent's progress is too large for Temporal to take; \
-                       give the job fewer prefixes or exclusions, or run it without agents";
-        let stop = Stop::Failed(ErrorKind::TooLarge.because(problem));
-        self.respond(vec![Outcome::Halted(stop.into())]).await.ok();
-    }
-
-    /// Tries for as long as waiting may help.
-    async fn respond(&self, outcomes: Vec<Outcome>) -> Result<(), Status> {
         let completion = RespondActivityTaskCompletedRequest {
             namespace: self.client.namespace(),
             task_token: self.token.clone(),
             identity: self.client.identity(),
-            result: pack(&self.client, &self.address.on(outcomes)).await,
+            result: self.result(outcomes).await,
             ..Default::default()
         };
         let mut service = self.client.connection().workflow_service();
-        let is_final = |status: &Status| {
-            matches!(status.code(), Code::NotFound | Code::InvalidArgument) || is_too_large(status)
-        };
-        loop {
-            let call = within(CALL_TIMEOUT, completion.clone());
-            match service.respond_activity_task_completed(call).await {
-                Err(status) if !is_final(&status) => sleep(RETRY_PAUSE).await,
-                reply => return reply.map(drop),
-            }
+        while let Err(status) =
+            service.respond_activity_task_completed(within(CALL_TIMEOUT, completion.clone())).await
+            && !matches!(status.code(), Code::NotFound | Code::InvalidArgument)
+        {
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn result(&self, outcomes: Vec<Outcome>) -> Option<Payloads> {
+        match pack(&self.client, &self.address.on(outcomes)).await {
+            result if !is_too_large(result.as_ref()) => result,
+            _ => pack(&self.client, &self.address.on(vec![too_large()])).await,
         }
     }
 }
 
-/// Only its words tell this refusal from that of a busy server.
-pub(super) fn is_too_large(status: &Status) -> bool {
-    status.code() == Code::ResourceExhausted && status.message().contains("larger than max")
+fn is_too_large(payloads: Option<&Payloads>) -> bool {
+    payloads.is_some_and(|payloads| payloads.encoded_len() > LARGEST_PAYLOAD)
+}
+
+/// Ends the operation, since another agent would come to the same message.
+pub(super) fn too_large() -> Outcome {
+    let problem = "an agent's progress is over the 2 MiB that Temporal takes; \
+                   give the job fewer prefixes or exclusions, or run it without agents";
+    Outcome::Halted(Stop::Failed(ErrorKind::TooLarge.because(problem)).into())
 }
 
 fn within<T>(timeout: Duration, message: T) -> Request<T> {
@@ -128,26 +131,35 @@ mod tests {
     use super::*;
     use crate::agent::lease::Lease;
     use crate::codec::Keys;
-    use crate::task::Trail;
+    use crate::tally::Halt;
     use crate::temporal::Temporal;
 
     #[tokio::test]
     #[ignore = "needs Temporal"]
-    async fn a_message_that_is_too_large_is_not_sent_for_ever() {
+    async fn a_message_that_is_too_large_becomes_a_failure() {
         let server = TemporalServer::start(&[]);
         let temporal = Temporal { address: server.address(), tls: None, api_key: None };
         let client = temporal.connect("default", "test", Keys::Service([1; 32])).await.unwrap();
         let address = Address { pool: "nas".into(), operation: "one".into(), task: 0 };
         let activity = Activity { client, token: b"unknown".into(), address };
-        let huge = || vec![Outcome::Halted(Stop::Refused("x".repeat(5 << 20)).into())];
+        let of_len = |len| Outcome::Halted(Halt::Refused("x".repeat(len)));
 
-        let beat = Beat { trail: Trail { outcomes: huge(), checkpoint: None }, ..Beat::default() };
-        assert!(is_too_large(&activity.heartbeat(beat).await.unwrap_err()));
+        let converter = &activity.client.options().data_converter;
+        for (len, fits) in [(1 << 20, true), (3 << 20, false)] {
+            let result = activity.result(vec![of_len(len)]).await;
+            let sent = unpack::<Letter<Vec<Outcome>>>(converter, result).await.unwrap().body;
+            match &sent[..] {
+                [Outcome::Halted(Halt::Refused(_))] => assert!(fits),
+                [Outcome::Halted(Halt::Failed { message, .. })] => {
+                    assert!(!fits && message.contains("2 MiB"));
+                }
+                _ => panic!("another outcome"),
+            }
+        }
         let lease = Lease::new(Default::default(), None);
-        let both = async {
-            activity.complete(huge()).await;
-            tokio::join!(lease.end_task(huge().remove(0)), lease.keep(&activity, Beat::default)).0
+        let saving = async {
+            tokio::join!(lease.end_task(of_len(5 << 20)), lease.keep(&activity, Beat::default)).0
         };
-        assert!(timeout(Duration::from_secs(60), both).await.unwrap().is_err());
+        assert!(timeout(Duration::from_secs(60), saving).await.unwrap().is_err());
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::RETRY_PAUSE;
-use super::activity::{Activity, is_too_large};
+use super::activity::{Activity, too_large};
 use crate::task::{Beat, HEARTBEAT_TIMEOUT, Outcome, Trail};
 
 /// A little over the time between two checkpoints, each of which is a heartbeat too.
@@ -70,7 +70,10 @@ impl Lease {
                     timeout(INTERVAL, trails.changed()).await.ok();
                 }
                 Err(status) if status.code() == Code::NotFound => break,
-                Err(status) if is_too_large(&status) => break activity.fail_as_too_large().await,
+                Err(status) if status.code() == Code::OutOfRange => {
+                    self.give_up();
+                    break activity.complete(vec![too_large()]).await;
+                }
                 Err(_) => sleep(RETRY_PAUSE).await,
             }
         }

@@ -9,10 +9,11 @@ use hyper::header::{CONTENT_LENGTH, HOST, HeaderValue, PROXY_AUTHORIZATION, USER
 use hyper::{Method, Request, StatusCode};
 use parking_lot::Mutex;
 use sealift_core::{Error, ErrorKind, Result};
+use tokio::sync::Semaphore;
 
 use super::connect::Connector;
 use super::connection::Connection;
-use super::reply::Reuse;
+use super::reply::{LARGE_DOCUMENTS, Reuse};
 use super::socket::Socket;
 use super::{Body, Origin, Reply, ReplyBody};
 
@@ -26,6 +27,7 @@ pub(crate) struct Host {
     connector: Connector,
     authority: HeaderValue,
     pool: Mutex<Pool>,
+    pub(super) large_documents: [Semaphore; LARGE_DOCUMENTS.len()],
 }
 
 #[derive(Default)]
@@ -39,7 +41,8 @@ impl Host {
     pub(super) fn new(connector: Connector) -> Result<Self> {
         let authority = HeaderValue::try_from(connector.origin.authority())
             .map_err(|_| ErrorKind::InvalidInput.because("the host name is not valid"))?;
-        Ok(Self { connector, authority, pool: Mutex::default() })
+        let large_documents = LARGE_DOCUMENTS.map(|(_, at_once)| Semaphore::new(at_once));
+        Ok(Self { connector, authority, pool: Mutex::default(), large_documents })
     }
 
     pub fn origin(&self) -> &Origin {

@@ -10,18 +10,14 @@ use hyper::body::{Body as _, Incoming};
 use hyper::header::AsHeaderName;
 use hyper::{HeaderMap, Response, StatusCode};
 use sealift_core::{ErrorKind, Result};
-use tokio::sync::Semaphore;
 
 use super::Host;
 use super::connection::Connection;
 
 const MAX_MESSAGE_CHARS: usize = 400;
-/// Documents are smaller, but for pages of long metadata and from servers that do not page.
-const USUAL_DOCUMENT: usize = 2 << 20;
-const ROOM_FOR_LARGER: usize = 128 << 20;
-
-/// In bytes. Hundreds of requests may each be answered with a document at its limit.
-static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(ROOM_FOR_LARGER);
+/// Above each of these lengths, only so many documents are received from one host at once.
+/// Hundreds of requests may each be answered with a page of long metadata, or a whole bucket.
+pub(super) const LARGE_DOCUMENTS: [(usize, usize); 2] = [(2 << 20, 16), (16 << 20, 2)];
 
 pub(crate) type Reply = Response<ReplyBody>;
 
@@ -65,10 +61,8 @@ impl ReplyBody {
 
     /// The whole body, which may be at most `limit` bytes long.
     pub async fn collect_up_to(mut self, limit: usize) -> Result<Vec<u8>> {
-        let announced = self.incoming.size_hint().exact().map(|len| len.min(limit as u64) as usize);
-        let mut whole =
-            Vec::with_capacity(announced.filter(|len| *len <= USUAL_DOCUMENT).unwrap_or(0));
-        let mut room = None;
+        let announced = self.incoming.size_hint().lower().min(limit as u64) as usize;
+        let (host, mut whole, mut turns) = (self.host.clone(), Vec::new(), Vec::new());
         while let Some(bytes) = self.try_next().await? {
             if whole.len() + bytes.len() > limit {
                 return Err(ErrorKind::Other.because(format!(
@@ -76,11 +70,11 @@ impl ReplyBody {
                     self.host.origin()
                 )));
             }
-            if room.is_none() && announced.unwrap_or(whole.len()) > USUAL_DOCUMENT {
-                let most = announced.unwrap_or(limit).min(ROOM_FOR_LARGER);
-                room = Box::pin(LARGE_DOCUMENTS.acquire_many(most as u32)).await.ok();
-                whole.reserve_exact(most.saturating_sub(whole.len()));
+            let len = announced.max(whole.len() + bytes.len());
+            while LARGE_DOCUMENTS.get(turns.len()).is_some_and(|(least, _)| len > *least) {
+                turns.push(Box::pin(host.large_documents[turns.len()].acquire()).await);
             }
+            whole.reserve(len - whole.len());
             whole.extend_from_slice(&bytes);
         }
         Ok(whole)

@@ -186,7 +186,7 @@ impl Upload for FileUpload {
     }
 
     async fn put_part(&self, part: Part) -> Result<()> {
-        let Part { number, offset, len, mut chunks, digest } = part;
+        let Part { number, offset, len, mut chunks, digest, asked_at } = part;
         let end = offset.checked_add(len).filter(|&end| end <= self.size).ok_or_else(misfit)?;
         let tries = {
             let mut parts = self.shared.parts.lock();
@@ -199,7 +199,7 @@ impl Upload for FileUpload {
         }
 
         let (mut piece, mut start, mut position) = (Vec::new(), offset, offset);
-        let (began, mut writing) = (Instant::now(), Duration::ZERO);
+        let mut writing = Duration::ZERO;
         while let Some(chunk) = chunks.try_next().await? {
             if chunk.size() > end - position {
                 return Err(misfit());
@@ -226,7 +226,7 @@ impl Upload for FileUpload {
         if position < end {
             return Err(misfit());
         }
-        self.note_pace(writing, began.elapsed());
+        self.note_pace(writing, asked_at.elapsed());
         let crc = digest.value().await;
         self.arrive((number, tries), len, crc.map(|crc| LoggedPart { number, offset, len, crc }))
             .await

@@ -2,12 +2,11 @@
 
 use std::fs::{Permissions, set_permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::time::Instant;
 
 use futures::future::{join_all, try_join_all};
-use futures::{FutureExt, StreamExt};
 use sealift_core::{Block, Checksums, Chunk, Part};
 use sealift_testkit::conformance::random_bytes;
-use tokio::time::sleep;
 
 use super::*;
 
@@ -134,11 +133,8 @@ async fn a_file_wants_more_parts_at_once_only_while_their_source_is_the_slower()
     let fixture = Fixture::new();
     let upload = fixture.begin(&fixture.target("file"), 40).await;
     let part = |index| fixture.part(&*upload, index, 1, &[Chunk::Data("b".into())]);
-    let slow = |index| {
-        let part = part(index);
-        let chunks = part.chunks.then(|chunk| sleep(Duration::from_secs(1)).map(|()| chunk));
-        upload.put_part(Part { chunks: chunks.boxed(), ..part })
-    };
+    let asked_at = Instant::now() - Duration::from_secs(60);
+    let slow = |index| upload.put_part(Part { asked_at, ..part(index) });
     let at_first = upload.parts_wanted();
     try_join_all((0..10).map(slow)).await.unwrap();
     assert_eq!(upload.parts_wanted(), at_first + 10);

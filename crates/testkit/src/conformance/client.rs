@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures::channel::oneshot;
@@ -110,6 +111,7 @@ impl Client {
             }
         };
         Part {
+            asked_at: Instant::now(),
             number: index as u32 + 1,
             offset: (index * stride) as u64,
             len: body.iter().map(Chunk::size).sum(),
