@@ -111,7 +111,8 @@ impl Digest {
         Self::padded(algorithm, &crc.to_be_bytes()[8 - algorithm.digest_len()..])
     }
 
-    fn to_crc(self) -> u64 {
+    /// A CRC as a number.
+    pub fn to_crc(self) -> u64 {
         self.as_bytes().iter().fold(0, |crc, &byte| crc << 8 | u64::from(byte))
     }
 }

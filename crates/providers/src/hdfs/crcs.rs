@@ -18,7 +18,7 @@ static CARRIED: LazyLock<[[u32; 256]; CRC_LEN]> = LazyLock::new(|| {
     let carry = |crc| digest(crc)?.followed_by(&digest(0)?, USUAL_PIECE as u64);
     from_fn(|place| {
         let of_bit =
-            |bit: usize| carry(1u32 << (8 * place + bit)).map_or(0, |it| number(it.as_bytes()));
+            |bit: usize| carry(1u32 << (8 * place + bit)).map_or(0, |it| it.to_crc() as u32);
         let bits: [u32; 8] = from_fn(of_bit);
         from_fn(|byte| (0..8).filter(|bit| byte >> bit & 1 == 1).fold(0, |sum, it| sum ^ bits[it]))
     })
@@ -31,7 +31,7 @@ pub fn match_pieces(algorithm: Algorithm, piece_len: usize, data: &[u8], crcs: &
     let (data, other_data) = data.split_at(combined * USUAL_PIECE);
     let (crcs, other_crcs) = crcs.split_at(combined * CRC_LEN);
     let mut others = other_data.chunks(piece_len).zip(other_crcs.chunks(CRC_LEN));
-    number(algorithm.digest(data).as_bytes()) == combine(crcs)
+    algorithm.digest(data).to_crc() == u64::from(combine(crcs))
         && others.all(|(piece, crc)| algorithm.digest(piece).as_bytes() == crc)
 }
 
@@ -40,10 +40,6 @@ fn combine(crcs: &[u8]) -> u32 {
         let bytes = so_far.to_le_bytes().into_iter().zip(&*CARRIED);
         bytes.fold(u32::from_be_bytes(next), |sum, (byte, table)| sum ^ table[usize::from(byte)])
     })
-}
-
-fn number(crc: &[u8]) -> u32 {
-    crc.iter().fold(0, |number, &byte| number << 8 | u32::from(byte))
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ impl Course {
         let pages_ahead = pages * ahead.len() as f64 / rest.advance_at(shared).max(1.0);
         let middle = ahead.get(ahead.len() / 2).filter(|_| pages_ahead >= 2.0 * PAGES_PER_PIECE);
         let past = (rest.text[..shared].char_indices().next_back())
-            .and_then(|(at, symbol)| Some(rest.cut_at(at, (symbol..=char::MAX).nth(1)?)))
+            .and_then(|(at, symbol)| rest.cut_after(at, symbol))
             .filter(|cut| rest.holds(cut));
         let mut cuts: Vec<_> = past.into_iter().chain(middle.cloned()).take(most).collect();
         cuts.reverse();

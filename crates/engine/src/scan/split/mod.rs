@@ -117,6 +117,11 @@ impl Rest<'_> {
         Key::from(format!("{}{symbol}", &self.text[..at]))
     }
 
+    /// The first key after all that have `symbol` at a position.
+    fn cut_after(&self, at: usize, symbol: char) -> Option<Key> {
+        (symbol..=char::MAX).nth(1).map(|next| self.cut_at(at, next))
+    }
+
     /// By how many symbols the page has moved on at a position.
     fn advance_at(&self, at: usize) -> f64 {
         let [first, last] = [self.page[0], self.last].map(|key| key.get(at).copied().unwrap_or(0));

@@ -45,7 +45,7 @@ impl Splitter {
                 let worth_a_try =
                     position.is_none_or(|position| position.likelihood(current) > 0.2);
                 if (unknown == 0 || (counts && unknown < ESCAPES)) && worth_a_try {
-                    escapes.extend((current..=char::MAX).nth(1).map(|next| rest.cut_at(at, next)));
+                    escapes.extend(rest.cut_after(at, current));
                 }
                 unknown = if counts { unknown + 1 } else { ESCAPES };
                 continue;
